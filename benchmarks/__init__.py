@@ -1,0 +1,1 @@
+"""Speed and score benchmarks. Not part of the installed package."""

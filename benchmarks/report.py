@@ -1,0 +1,104 @@
+"""The saved measurements as a Markdown table, with a note on each unfair comparison."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchmarks.results import Measurement, load_median
+from benchmarks.rows import CACHES, Metric, Peer, Row, Target
+
+HEADER = (
+    "| Workload | Trainer | Wall (s) | Steady (steps/s) | Peak (MB) "
+    "| Speed-up, wall | Speed-up, steady | Target |\n"
+    "|---|---|--:|--:|--:|--:|--:|---|"
+)
+# Trainers round a run to whole rollouts, each in its own way.
+SAME_WORK_TOLERANCE = 0.01
+
+Peers = dict[str, Measurement | None]
+
+
+def render(rows: Sequence[Row]) -> str:
+    lines, notes = [HEADER], []
+    for row in rows:
+        peers = {peer.name: load_median(peer.key) for peer in row.peers}
+        lines += (f"| `{row.name}` | {' | '.join(cells)} |" for cells in table_rows(row, peers))
+        notes += (f"- `{row.name}`: {note}" for note in caveats(row, peers))
+    return "\n".join([*lines, "", "Speed-ups are over the fastest peer.", "", *notes]).rstrip()
+
+
+def table_rows(row: Row, peers: Peers) -> Iterator[list[str]]:
+    for peer in row.peers:
+        yield [describe(peer), *figures(peers[peer.name]), "", "", ""]
+    for cache in CACHES:
+        if ours := load_median(row.key(cache)):
+            targets = [target for target in row.targets if target.cache == cache]
+            yield [
+                f"rltrain, {cache} cache",
+                *figures(ours),
+                times(speed_up(ours, peers.values(), "wall")),
+                times(speed_up(ours, peers.values(), "steady")),
+                "; ".join(verdict(target, ours, peers) for target in targets),
+            ]
+
+
+def describe(peer: Peer) -> str:
+    label = f"{peer.name}, {peer.threads} thread{'s' if peer.threads > 1 else ''}"
+    if peer.extrapolate > 1:
+        label += f" (extrapolated from {peer.copies} of {peer.copies * peer.extrapolate} runs)"
+    return label
+
+
+def figures(measured: Measurement | None) -> list[str]:
+    if measured is None:
+        return ["not measured", "", ""]
+    steady = f"{measured.steady:,.0f}" if measured.steady else ""
+    return [f"{measured.seconds:.1f}", steady, f"{measured.peak_bytes / 1e6:,.0f}"]
+
+
+def speed_up(
+    ours: Measurement, peers: Iterable[Measurement | None], metric: Metric
+) -> float | None:
+    """Over the fastest of the peers; None if a figure is missing, as it might be the fastest."""
+    ratios = []
+    for theirs in peers:
+        if theirs and metric == "wall":
+            ratios.append(theirs.seconds / ours.seconds)
+        elif theirs and theirs.steady and ours.steady:
+            ratios.append(ours.steady / theirs.steady)
+        else:
+            return None
+    return min(ratios)
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}x"
+
+
+def verdict(target: Target, ours: Measurement, peers: Peers) -> str:
+    ratio = speed_up(ours, [peers[target.peer]] if target.peer else peers.values(), target.metric)
+    goal = f"{target.ratio:g}x {target.metric}" + (f" over {target.peer}" if target.peer else "")
+    if ratio is None:
+        return f"{goal}: unknown"
+    return f"{goal}: {'met' if ratio >= target.ratio else 'missed'} ({times(ratio)})"
+
+
+def caveats(row: Row, peers: Peers) -> Iterator[str]:
+    ours = load_median(row.key("warm"))
+    if ours is None:
+        return
+    if row.solved_at is not None:
+        if ours.best_return is None or ours.best_return < row.solved_at:
+            yield f"not solved: the best return is {ours.best_return}, short of {row.solved_at:g}."
+        return
+    for name, theirs in peers.items():
+        if theirs and not same_work(ours, theirs):
+            yield f"not the same work: rltrain took {work_done(ours)}, {name} {work_done(theirs)}."
+
+
+def same_work(ours: Measurement, theirs: Measurement) -> bool:
+    pairs = (ours.steps, theirs.steps), (ours.updates, theirs.updates)
+    return all(math.isclose(*pair, rel_tol=SAME_WORK_TOLERANCE) for pair in pairs)
+
+
+def work_done(measured: Measurement) -> str:
+    return f"{measured.steps:,.0f} steps and {measured.updates:,.0f} updates"

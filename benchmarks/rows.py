@@ -1,0 +1,126 @@
+"""The benchmarks: who is compared on what, and the speed-up that rltrain aims for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from benchmarks.peers.work import SWEEP_RUNS
+
+Cache = Literal["cold", "warm"]
+Metric = Literal["wall", "steady"]
+CACHES: tuple[Cache, ...] = ("cold", "warm")
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A script of benchmarks/peers/ on one entry of `WORK`. Rows share equal peers' results."""
+
+    name: str
+    script: str
+    work: str
+    threads: int
+    flags: tuple[str, ...] = ()
+    copies: int = 1
+    # The measurement stands for this many like it, one after another.
+    extrapolate: int = 1
+
+    @property
+    def key(self) -> str:
+        return f"{self.work}.{self.name.lower().replace(' ', '_')}"
+
+
+@dataclass(frozen=True)
+class Target:
+    ratio: float
+    metric: Metric = "wall"
+    cache: Cache = "warm"
+    # None means the fastest peer.
+    peer: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    peers: tuple[Peer, ...]
+    targets: tuple[Target, ...]
+    # Defaults to the row's namesake in benchmarks/workloads/.
+    config: str | None = None
+    sweep: bool = False
+    # If set, the sides need not do the same work, but rltrain has to reach this return.
+    solved_at: float | None = None
+
+    def key(self, cache: Cache) -> str:
+        return f"{self.name}.rltrain_{cache}"
+
+
+def sb3(work: str, threads: int) -> Peer:
+    return Peer("SB3", "baselines", work, threads)
+
+
+def sbx(work: str, threads: int) -> Peer:
+    return Peer("SBX", "baselines", work, threads, flags=("--sbx",))
+
+
+# Each thread count is the faster of one and two in short runs on two cores.
+SB3_DQN = sb3("dqn_cartpole", threads=1)
+HOSTED_PPO = (sb3("ppo_cartpole", threads=2), sbx("ppo_cartpole", threads=1))
+
+ROWS = (
+    Row("dqn_cartpole", (SB3_DQN, sbx("dqn_cartpole", threads=2)), (Target(2.5, peer="SBX"),)),
+    Row(
+        "dqn_cartpole_solved",
+        (SB3_DQN,),
+        (Target(5), Target(4, cache="cold")),
+        config="configs/dqn_cartpole.yaml",
+        solved_at=475,
+    ),
+    Row(
+        "ppo_cartpole",
+        (*HOSTED_PPO, Peer("Rejax", "rejax_ppo", "ppo_cartpole", threads=2)),
+        (Target(2),),
+    ),
+    Row("ppo_cartpole_hosted", HOSTED_PPO, (Target(3.5),)),
+    Row(
+        "ppo_lunarlander",
+        (sb3("ppo_lunarlander", threads=1), sbx("ppo_lunarlander", threads=1)),
+        (Target(3), Target(5, "steady")),
+    ),
+    Row("a2c_cartpole", (sb3("a2c_cartpole", threads=1),), (Target(5),)),
+    Row(
+        "trpo_cartpole",
+        (Peer("sb3-contrib", "baselines", "trpo_cartpole", threads=1),),
+        (Target(4),),
+    ),
+    Row(
+        "tabular_taxi",
+        (Peer("NumPy", "numpy_q_learning", "tabular_taxi", threads=1),),
+        (Target(20, "steady"),),
+    ),
+    Row(
+        "ppo_halfcheetah",
+        (sb3("ppo_halfcheetah", threads=2), sbx("ppo_halfcheetah", threads=1)),
+        (Target(2.5), Target(4, "steady")),
+    ),
+    Row(
+        "sac_pendulum",
+        (sb3("sac_pendulum", threads=2), sbx("sac_pendulum", threads=1)),
+        (Target(1.5),),
+    ),
+    Row("ppo_pong", (sb3("ppo_pong", threads=2),), (Target(2, "steady"),)),
+    Row(
+        "sweep",
+        (
+            Peer(
+                "SB3 two at a time",
+                "baselines",
+                "ppo_cartpole",
+                threads=1,
+                copies=2,
+                extrapolate=SWEEP_RUNS // 2,
+            ),
+            Peer("Rejax vectorised", "rejax_ppo", "ppo_cartpole", threads=2, flags=("--sweep",)),
+        ),
+        (Target(12, peer="SB3 two at a time"), Target(2, peer="Rejax vectorised")),
+        config="benchmarks/workloads/ppo_cartpole.yaml",
+        sweep=True,
+    ),
+)
