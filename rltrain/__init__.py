@@ -1,0 +1,35 @@
+"""rltrain: reinforcement learning on TensorFlow and Gymnasium. See docs/python.md."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rltrain.algorithms.registry import register as register
+    from rltrain.errors import InputError as InputError
+    from rltrain.errors import Interrupted as Interrupted
+    from rltrain.errors import RunFailed as RunFailed
+    from rltrain.training.evaluation import evaluate as evaluate
+    from rltrain.training.fitting import fit as fit
+    from rltrain.training.fitting import resume as resume
+    from rltrain.training.policy_file import load as load
+
+# Each name loads on first use, so that importing rltrain costs nothing.
+_MODULES = {
+    "InputError": "errors",
+    "Interrupted": "errors",
+    "RunFailed": "errors",
+    "evaluate": "training.evaluation",
+    "fit": "training.fitting",
+    "load": "training.policy_file",
+    "register": "algorithms.registry",
+    "resume": "training.fitting",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rltrain' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"rltrain.{_MODULES[name]}"), name)

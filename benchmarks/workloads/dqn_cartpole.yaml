@@ -1,0 +1,15 @@
+# 50k steps; after the first 1,000, 128 updates of batch 64 every 256 steps.
+algorithm: dqn
+env: CartPole-v1
+total_steps: 50_000
+network: {hidden: [256, 256], activation: relu}
+params:
+  learning_rate: 2.3e-3
+  batch_size: 64
+  buffer_size: 100_000
+  learning_starts: 1000
+  train_every: 256
+  gradient_steps: 128
+  target_every: 256
+  epsilon: {start: 1, end: 0.04, fraction: 0.16}
+eval: {every: 0}

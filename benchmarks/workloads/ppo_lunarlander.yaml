@@ -1,0 +1,6 @@
+# 98,304 steps; 16 copies x 1,024 steps, 4 epochs, batch 64.
+algorithm: ppo
+env: {id: LunarLander-v3, num_envs: 16}
+total_steps: 98_304
+params: {learning_rate: 3e-4, rollout_steps: 1024, epochs: 4, batch_size: 64}
+eval: {every: 0}

@@ -1,0 +1,3 @@
+from rltrain.cli.app import main
+
+main()

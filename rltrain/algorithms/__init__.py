@@ -1,0 +1,1 @@
+"""The algorithms, and the registry that names them without loading TensorFlow."""

@@ -1,0 +1,99 @@
+"""What every algorithm is: networks, a way to act, and a way to learn from a rollout."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rltrain.algorithms.params import Params
+from rltrain.algorithms.settings.base import Settings
+from rltrain.config.imports import ImportScope
+from rltrain.config.schema import Config
+from rltrain.envs.task import Task
+from rltrain.networks.builder import NetworkBuilder
+from rltrain.networks.inputs import Inputs
+from rltrain.rl.loops import UPDATES, Metrics
+from rltrain.rl.normalization import RewardScale
+from rltrain.rl.optimizer import Optimizer
+from rltrain.rl.random import Random
+from rltrain.rl.rollout import Observation, Rollout
+from rltrain.rl.state import Stateful, zeros
+
+
+class Setup(NamedTuple):
+    config: Config
+    settings: Settings
+    task: Task
+    scope: ImportScope
+
+
+class Agent(Stateful):
+    """Override `build`, `prepare`, `act`, `greedy`, `value` and `learn`.
+
+    The last four are traced once, so they use TensorFlow's control flow, and keep whatever
+    changes in variables on public attributes.
+    """
+
+    def __init__(self, setup: Setup, normalize_like: "Agent | None" = None) -> None:
+        config, settings, task, scope = self._setup = setup
+        env = config.env
+        self.spaces = task.spaces
+        self.num_envs = env.num_envs
+        self.steps = zeros((), tf.int64)
+        self.params = Params(settings, config.total_steps, self.steps)
+        if normalize_like is None:
+            self.inputs = Inputs(task.spaces, env.normalize_obs)
+            self.reward_scale = RewardScale(env.clip_reward, env.normalize_reward)
+        else:
+            self.inputs, self.reward_scale = normalize_like.inputs, normalize_like.reward_scale
+        self.make_network = NetworkBuilder(
+            config.network, task.spaces, self.inputs, scope, config.seed
+        )
+        self.build()
+
+    @property
+    def setup(self) -> Setup:
+        return self._setup
+
+    def build(self) -> None:
+        """Create what acting needs. A policy checkpoint holds exactly this."""
+
+    def prepare(self) -> None:
+        """Create what only learning needs: optimisers, targets, replay."""
+
+    def act(self, observation: Observation, random: Random) -> tf.Tensor:
+        """Actions while training. `random` has one key per row."""
+        raise NotImplementedError
+
+    def greedy(self, observation: Observation) -> tf.Tensor | None:
+        """The best actions, or None if the policy has no deterministic form."""
+        return None
+
+    def value(self, observation: Observation) -> tf.Tensor | None:
+        """The return that the agent expects, or None if it learns no such thing."""
+        return None
+
+    def learn(self, batch: Rollout, random: Random) -> Metrics:
+        """Update from one rollout, which `self.steps` already counts."""
+        raise NotImplementedError
+
+    def make_optimizer(self, weights: tf.Variable, rate: str = "learning_rate") -> Optimizer:
+        params = self.params
+        return Optimizer(
+            weights, params.optimizer, lambda: getattr(params, rate), lambda: params.max_grad_norm
+        )
+
+    def start_training(self) -> None:
+        if self.reward_scale.returns is not None:
+            self.running_return = zeros(self.num_envs)
+        self.prepare()
+
+    def train(self, batch: Rollout, random: Random) -> Metrics:
+        """`learn`, with the step count and the normalisers kept up around it."""
+        self.steps.assign_add(tf.cast(batch.size, tf.int64))
+        if self.reward_scale.returns is not None:
+            self.reward_scale.observe(batch, self.params.gamma, self.running_return)
+        metrics = self.learn(batch._replace(reward=self.reward_scale(batch.raw_reward)), random)
+        # Only now, so that `learn` saw the very policy that chose the actions.
+        self.inputs.observe(batch.flat(batch.observation))
+        schedules = {f"schedule/{name}": now for name, now in self.params.scheduled().items()}
+        return {UPDATES: 1, **metrics, **schedules}

@@ -1,0 +1,59 @@
+"""Soft actor-critic (Haarnoja et al., 2018): maximise return plus α times the entropy."""
+
+import tensorflow as tf
+
+from rltrain.algorithms.twin_critics import TwinCritics
+from rltrain.networks.builder import Head
+from rltrain.rl.distributions import Gaussian
+from rltrain.rl.loops import Metrics
+from rltrain.rl.optimizer import move_towards
+from rltrain.rl.random import Random
+from rltrain.rl.replay import Sample
+from rltrain.rl.rollout import Observation, rows_of
+
+
+class SAC(TwinCritics):
+    def build(self) -> None:
+        super().build()
+        head = Head(self.spaces.actions.width, gain=0.01)
+        self.actor = self.make_network({"mean": head, "log_std": head}, shared=True)
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.log_temperature = tf.Variable(tf.math.log(self.params.temperature))
+        self.temperature_optimizer = self.make_optimizer(self.log_temperature)
+
+    def policy(self, observation: Observation) -> Gaussian:
+        """Before tanh squashes it into [-1, 1]."""
+        outputs = self.actor(observation)
+        return Gaussian(outputs["mean"], tf.clip_by_value(outputs["log_std"], -20.0, 2.0))
+
+    def explore(self, observation: Observation, random: Random) -> tf.Tensor:
+        return tf.tanh(self.policy(observation).sample(random))
+
+    def greedy(self, observation: Observation) -> tf.Tensor:
+        return tf.tanh(self.policy(observation).mode())
+
+    def update(self, sample: Sample, random: Random) -> Metrics:
+        random = random.per_row(rows_of(sample.observation))
+        temperature = tf.exp(self.log_temperature)
+
+        def soft_value(observation: Observation, critics: tf.Variable) -> tuple:
+            action, log_prob = self.policy(observation).sample_squashed(random)
+            return self.q(observation, action, critics) - temperature * log_prob, log_prob
+
+        def actor_loss() -> tuple[tf.Tensor, Metrics]:
+            value, log_prob = soft_value(sample.observation, self.critics.weights)
+            loss = -tf.reduce_mean(value)
+            return loss, {"loss/policy": loss, "policy/entropy": -tf.reduce_mean(log_prob)}
+
+        metrics = self.fit_critics(
+            sample, soft_value(sample.next_observation, self.critic_target)[0]
+        )
+        metrics |= self.actor_optimizer.minimize(actor_loss)
+        if self.params.learn_temperature:
+            target = self.params.target_entropy
+            target = -self.spaces.actions.width if target is None else target
+            self.temperature_optimizer.apply(metrics["policy/entropy"] - target)
+        move_towards(self.critic_target, self.critics.weights, self.params.tau)
+        return metrics | {"policy/temperature": temperature}

@@ -1,0 +1,1 @@
+"""What each algorithm takes under `params`. Nothing here imports TensorFlow."""

@@ -1,0 +1,35 @@
+"""Settings of the off-policy actor-critics."""
+
+from typing import Any
+
+from rltrain.algorithms.settings.base import ReplaySettings
+from rltrain.config.fields import NonNegative, Number, Positive, Scheduled, Size, option
+from rltrain.envs.task import Task
+
+
+class ContinuousSettings(ReplaySettings):
+    @classmethod
+    def objection(cls, task: Task) -> str | None:
+        if not task.spaces.actions.continuous:
+            return "it needs Box actions"
+        return None if task.spaces.actions.bounded else "it needs finite action bounds"
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        return {
+            "total_steps": 50_000,
+            "network": {"hidden": [256, 256], "activation": "relu", "init": "fan_in"},
+            "params": {"buffer_size": 100_000 if task.spaces.has_images else 1_000_000},
+        }
+
+
+class SACSettings(ContinuousSettings):
+    temperature: Positive = option(1.0, "α, the weight of entropy, or its first value.")
+    learn_temperature: bool = option(True, "Adjust α so that entropy tends to `target_entropy`.")
+    target_entropy: Number | None = option(None, "null: minus the number of action dimensions.")
+
+
+class TD3Settings(ContinuousSettings):
+    action_noise: Scheduled = option(0.1, "Spread of the exploration noise, on the scale [-1, 1].")
+    target_noise: NonNegative = option(0.2, "Spread of the noise that smooths the target action.")
+    target_noise_clip: NonNegative = option(0.5, "Bound on that noise.")
+    policy_delay: Size = option(2, "Critic updates for each update of the actor and the targets.")

@@ -1,0 +1,128 @@
+"""Settings of the policy-gradient and actor-critic methods."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from rltrain.algorithms.settings.base import GradientSettings, batch_size, epochs, rollout_steps
+from rltrain.config.fields import AnyCase, Fraction, NonNegative, Positive, Scheduled, Size, option
+from rltrain.config.overrides import merge
+from rltrain.envs.task import Task
+
+_VALUE_COEF = option(0.5, "Weight of the critic's loss.")
+_WEIGHT_BY_GAMMA = option(False, "Weight step t by γ^t, as the exact discounted gradient does.")
+
+
+class PolicySettings(GradientSettings):
+    entropy_coef: Scheduled = option(0.0, "Weight of the entropy bonus.")
+    initial_std: Positive = option(1.0, "Starting spread of Box actions, on the scale [-1, 1].")
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        defaults: dict[str, Any] = {"env": {"num_envs": 8}, "total_steps": 200_000}
+        if task.spaces.actions.continuous:
+            scaling = {"normalize_obs": True, "normalize_reward": True}
+            defaults = merge(defaults, {"env": scaling, "params": {"initial_std": 0.5}})
+        if task.spaces.has_images:
+            network = {"hidden": [512], "activation": "relu"}
+            params = {"learning_rate": 2.5e-4, "entropy_coef": 0.01}
+            defaults = merge(defaults, {"network": network, "params": params})
+        return defaults
+
+
+class ReinforceSettings(PolicySettings):
+    returns: Annotated[Literal["whole_episode", "reward_to_go"], AnyCase] = option(
+        "reward_to_go", "G: the episode's return, or only what follows the step."
+    )
+    baseline: Annotated[Literal["none", "mean", "value"], AnyCase] = option(
+        "mean", "b: nothing, the mean of the other episodes, or a learned V."
+    )
+    weight_by_gamma: bool = _WEIGHT_BY_GAMMA
+    epochs: Size = epochs(1)
+    importance: Annotated[Literal["per_step", "per_episode"], AnyCase] = option(
+        "per_step", "π_new/π_old in later epochs: each step's own, or the episode's product."
+    )
+    value_coef: NonNegative = _VALUE_COEF
+
+    @model_validator(mode="after")
+    def _gamma_weighting_needs_reward_to_go(self) -> Self:
+        if self.weight_by_gamma and self.returns == "whole_episode":
+            raise ValueError("weight_by_gamma applies to `returns: reward_to_go` only.")
+        return self
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        return merge({"params": {"learning_rate": 3e-3}}, super().defaults(task))
+
+    def rollout(self, num_envs: int) -> None:
+        return None
+
+
+class ActorCriticSettings(PolicySettings):
+    critic: Annotated[Literal["v", "q"], AnyCase] = option(
+        "v", "`v` weights by the TD error of V; `q` by Q(s, a), learned from SARSA targets."
+    )
+    critic_learning_rate: Scheduled = option(3e-3, "The critic's step size.")
+    weight_by_gamma: bool = _WEIGHT_BY_GAMMA
+    rollout_steps: Size = rollout_steps(32)
+    batch_size: Size = batch_size(64)
+    epochs: Size = epochs(1)
+
+
+class AdvantageSettings(PolicySettings):
+    gae_lambda: Fraction = option(0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.")
+    normalize_advantage: bool = option(True, "Standardise the advantages of each rollout.")
+
+
+class A2CSettings(AdvantageSettings):
+    rollout_steps: Size = rollout_steps(16)
+    n_step: Size | None = option(None, "Bootstrap after this many steps at the latest.")
+    whole_episodes: bool = option(False, "Learn from whole episodes: with λ = 1, Monte Carlo.")
+    value_coef: NonNegative = _VALUE_COEF
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        params = {"max_grad_norm": 0.5, "normalize_advantage": False}
+        return merge({"params": params}, super().defaults(task))
+
+    def rollout(self, num_envs: int) -> int | None:
+        return None if self.whole_episodes else self.rollout_steps
+
+
+class A3CSettings(A2CSettings):
+    workers: Size = option(2, "Threads, each with `env.num_envs` copies of its own.", le=64)
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        return merge(
+            super().defaults(task), {"env": {"num_envs": 1}, "params": {"rollout_steps": 64}}
+        )
+
+    def asynchronous_workers(self) -> int:
+        return self.workers
+
+
+class TRPOSettings(AdvantageSettings):
+    rollout_steps: Size = rollout_steps(256)
+    target_kl: Positive = option(0.01, "δ: the most KL(π_old ‖ π_new) that a step may have.")
+    damping: NonNegative = option(0.1, "Added to the Fisher matrix's diagonal.")
+    cg_steps: Size = option(10, "Conjugate-gradient steps.")
+    line_search_steps: Size = option(10, "Step sizes to try, each 0.8 of the last.")
+    epochs: Size = option(10, "The critic's passes over each rollout.")
+    batch_size: Size = batch_size(128)
+
+
+class PPOSettings(AdvantageSettings):
+    objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(
+        "clip", "How the surrogate keeps the new policy near the old."
+    )
+    clip_range: Scheduled = option(0.2, "`clip`: how far π_new/π_old may gain from leaving 1.")
+    kl_coef: NonNegative = option(1.0, "`kl_penalty`: β, or its first value if it adapts.")
+    target_kl: Positive | None = option(0.01, "`kl_penalty`: β adapts towards this; null fixes β.")
+    stop_kl: Positive | None = option(None, "Skip the remaining epochs once KL passes this.")
+    rollout_steps: Size = rollout_steps(128)
+    batch_size: Size = batch_size(128)
+    epochs: Size = epochs(10)
+    value_coef: NonNegative = _VALUE_COEF
+
+    def defaults(self, task: Task) -> dict[str, Any]:
+        params: dict[str, Any] = {"max_grad_norm": 0.5, "learning_rate": 5e-4}
+        if task.spaces.has_images:
+            params |= {"epochs": 4, "batch_size": 256, "clip_range": 0.1}
+        return merge({"params": params}, super().defaults(task))

@@ -1,0 +1,91 @@
+"""What the policy-gradient methods share: a network that outputs π, and advantages under it."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rltrain.algorithms.agent import Agent
+from rltrain.networks.builder import Head
+from rltrain.rl import returns
+from rltrain.rl.actions import categorical
+from rltrain.rl.distributions import Distribution, Gaussian
+from rltrain.rl.loops import Metrics
+from rltrain.rl.random import Random
+from rltrain.rl.rollout import Observation, Rollout
+
+VALUE_HEAD = {"value": Head(1)}
+
+
+class Judged(NamedTuple):
+    """One row per transition, with the critic's verdict on it."""
+
+    observation: Observation
+    action: tf.Tensor
+    advantage: tf.Tensor
+    value_target: tf.Tensor
+
+
+class StochasticPolicy(Agent):
+    """By default one network has both the policy's heads and V."""
+
+    def build(self) -> None:
+        self.network = self.make_network(self.policy_heads() | VALUE_HEAD)
+
+    def prepare(self) -> None:
+        self.optimizer = self.make_optimizer(self.network.weights)
+
+    def policy_heads(self) -> dict[str, Head]:
+        width = self.spaces.actions.width
+        # A small gain starts the policy close to uniform.
+        heads = {"policy": Head(width, gain=0.01)}
+        if self.spaces.actions.continuous:
+            heads["log_std"] = Head(width, constant=float(tf.math.log(self.params.initial_std)))
+        return heads
+
+    def predict(
+        self, observation: Observation, weights: tf.Tensor | None = None
+    ) -> tuple[Distribution, tf.Tensor]:
+        """π, and V if the network has that head."""
+        outputs = self.network(observation, weights=weights)
+        value = outputs["value"][:, 0] if "value" in outputs else None
+        if self.spaces.actions.continuous:
+            return Gaussian(outputs["policy"], outputs["log_std"]), value
+        return categorical(self.spaces.actions, outputs["policy"], observation), value
+
+    def policy(self, observation: Observation, weights: tf.Tensor | None = None) -> Distribution:
+        return self.predict(observation, weights)[0]
+
+    def act(self, observation: Observation, random: Random) -> tf.Tensor:
+        return self.policy(observation).sample(random)
+
+    def greedy(self, observation: Observation) -> tf.Tensor:
+        return self.policy(observation).mode()
+
+    def value(self, observation: Observation) -> tf.Tensor:
+        return self.predict(observation)[1]
+
+    def judge(self, batch: Rollout, horizon: int | None = None) -> tuple[Judged, Metrics]:
+        """GAE(λ) advantages, and the critic's targets that go with them."""
+        params = self.params
+        value = batch.each(self.value, batch.observation)
+        next_value = batch.each(self.value, batch.next_observation)
+        td_error = returns.td_target(batch.reward, batch.discount(params.gamma), next_value) - value
+        decay = params.gamma * params.gae_lambda * batch.continues
+        advantage, value = batch.flat((returns.advantages(td_error, decay, horizon), value))
+        target = advantage + value
+        if params.normalize_advantage:
+            advantage = returns.standardize(advantage)
+        judged = Judged(*batch.flat((batch.observation, batch.action)), advantage, target)
+        return judged, {"value/explained_variance": returns.explained_variance(value, target)}
+
+    def total_loss(
+        self, objective: tf.Tensor, policy: Distribution, value_error: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, Metrics]:
+        """Minus the mean objective and the entropy bonus, plus the critic's squared error."""
+        policy_loss, entropy = -tf.reduce_mean(objective), tf.reduce_mean(policy.entropy())
+        loss = policy_loss - self.params.entropy_coef * entropy
+        metrics = {"loss/policy": policy_loss, "policy/entropy": entropy}
+        if value_error is not None:
+            metrics["loss/value"] = tf.reduce_mean(tf.square(value_error))
+            loss += self.params.value_coef * metrics["loss/value"]
+        return loss, metrics

@@ -1,0 +1,59 @@
+"""Results on stdout, and everything else on stderr."""
+
+import json
+import logging
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time: the live view swaps the stream to print above itself.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def working(quiet: bool = False) -> Iterator[None]:
+    """Around a command's work: show rltrain's messages, and keep stray prints off stdout."""
+    logger = logging.getLogger("rltrain")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    # By descriptor, to catch simulators written in C and worker processes too.
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(_finite(document), indent=2, default=str))
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    """Aligned `name  value` lines, leaving out what is None."""
+    shown = {name: value for name, value in fields.items() if value is not None}
+    width = max(map(len, shown))
+    for name, value in shown.items():
+        print(f"{name:<{width}}  {figure(value) if isinstance(value, float) else value}")
+
+
+def figure(value: float) -> str:
+    return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.4g}"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

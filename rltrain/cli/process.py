@@ -1,0 +1,63 @@
+"""How the process ends: exit statuses, a second Ctrl-C, and no slow teardown."""
+
+import atexit
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from rltrain.errors import Interrupted, RltrainError
+from rltrain.training import runtime
+
+_SHOW_CURSOR = b"\x1b[?25h\n"
+
+
+def run_and_exit(command: Callable[[], object]) -> NoReturn:
+    runtime.own_process()
+    _exit_on_second_interrupt()
+    status = _status_of(command)
+    # Tearing TensorFlow's modules down takes most of a second, and saves nothing.
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
+def _status_of(command: Callable[[], object]) -> int:
+    try:
+        command()
+    except SystemExit as stop:
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except RltrainError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt as stop:
+        return stop.exit_status if isinstance(stop, Interrupted) else 128 + signal.SIGINT
+    except Exception:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def _exit_on_second_interrupt() -> None:
+    """Python's handlers wait for a compiled call to return, so a thread watches instead."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        interrupts = 0
+        while interrupts < 2:
+            interrupts += os.read(reading, 1)[0] == signal.SIGINT
+        if os.isatty(2):
+            os.write(2, _SHOW_CURSOR)
+        os._exit(128 + signal.SIGINT)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""Configs: schema, loading and overrides. Knows no algorithm."""

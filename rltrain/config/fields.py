@@ -1,0 +1,99 @@
+"""Building blocks for settings: sections, numbers, choices and schedules."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from rltrain.errors import suggest
+
+MAX_COUNT = 10**12
+MAX_FLOAT32 = 3e38
+
+
+class Section(BaseModel):
+    """A group of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                context = {"key": str(key), "hint": suggest(key, cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key. {hint}", context)
+        return given
+
+
+def option(default: Any, description: str, **limits: Any) -> Any:
+    """A setting with the sentence that documents it."""
+    return Field(default, description=description, **limits)
+
+
+def _as_number(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("should be a number")
+    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", given):
+        return re.sub("[, ]", "", given)
+    return given
+
+
+def _as_word(given: Any) -> Any:
+    if given is None:
+        return "none"
+    return given.strip().lower().replace("-", "_") if isinstance(given, str) else given
+
+
+_NUMBER = BeforeValidator(_as_number)
+AnyCase = BeforeValidator(_as_word)
+
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT), _NUMBER]
+Size = Annotated[int, Field(ge=1, le=2**31 - 1), _NUMBER]
+Number = Annotated[float, Field(ge=-MAX_FLOAT32, le=MAX_FLOAT32), _NUMBER]
+NonNegative = Annotated[float, Field(ge=0, le=MAX_FLOAT32), _NUMBER]
+Positive = Annotated[float, Field(gt=0, le=MAX_FLOAT32), _NUMBER]
+Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
+
+
+def _auto_or_flag(given: Any, _: Any) -> Any:
+    if not isinstance(given, bool) and _as_word(given) != "auto":
+        raise ValueError("should be auto, true or false")
+    return _as_word(given)
+
+
+Switch = Annotated[bool | str, WrapValidator(_auto_or_flag)]
+
+
+class Schedule(Section):
+    """A value that moves in a straight line and then stays at its end."""
+
+    start: NonNegative = option(..., "The value at the first step.")
+    end: NonNegative = option(..., "The value once the ramp is over.")
+    fraction: Fraction = option(1.0, "The share of `total_steps` that the ramp takes.", gt=0)
+
+
+def _number_or_schedule(number: Any) -> Callable[[Any, Any], float | Schedule]:
+    def validate(given: Any, _: Any) -> float | Schedule:
+        check = TypeAdapter(number).validate_python
+        if not isinstance(given, dict | Schedule):
+            return check(given)
+        schedule = Schedule.model_validate(given)
+        check(max(schedule.start, schedule.end))
+        return schedule
+
+    return validate
+
+
+Scheduled = Annotated[float | Schedule, WrapValidator(_number_or_schedule(NonNegative))]
+ScheduledFraction = Annotated[float | Schedule, WrapValidator(_number_or_schedule(Fraction))]

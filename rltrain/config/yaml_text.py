@@ -1,0 +1,117 @@
+"""YAML as people type it: `1e-3` is a number, `010` is ten, and a repeated key is an error."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from rltrain.errors import InputError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 20_000
+
+KeyPath = tuple[str, ...]
+
+_TAG = "tag:yaml.org,2002:"
+_DIGITS = r"[0-9][0-9_]*"
+_SCALARS = {
+    "null": r"~|null|Null|NULL|None|",
+    "bool": r"(?i:true|false|yes|no|on|off)",
+    "int": rf"[-+]?{_DIGITS}",
+    "float": rf"[-+]?({_DIGITS}\.?[0-9_]*|\.{_DIGITS})([eE][-+]?[0-9]+)?|(?i:[-+]?\.inf|\.nan)",
+    "merge": r"<<",
+}
+_RESOLVERS = {None: [(_TAG + tag, re.compile(rf"({form})\Z")) for tag, form in _SCALARS.items()]}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = _RESOLVERS
+    depth = 0
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        self.values += 1
+        _check_limits(self.depth, self.values)
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+class _Dumper(yaml.SafeDumper):
+    yaml_implicit_resolvers = _RESOLVERS
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(str(node.value).replace("_", "")))
+
+
+def parse(text: str | bytes, source: str) -> tuple[Any, dict[KeyPath, int]]:
+    """The document's value, and the line of each key. `source` names it in messages."""
+    try:
+        if len(text) > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES // 1024} KiB")
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        if root is None:
+            return None, {}
+        lines = {}
+        # Aliases are followed here, so a small file cannot expand into a huge value.
+        for count, (path, line) in enumerate(_walk(root, ())):
+            _check_limits(len(path), count)
+            lines[path] = line
+        return loader.construct_document(root), lines
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_explain(error, source)) from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{source}: not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+    except (ValueError, LookupError, AttributeError, TypeError) as error:
+        # PyYAML raises all of these for a value that does not fit its explicit tag.
+        raise InputError(f"{source}: {error}") from None
+
+
+def dump(value: Any, *, inline: bool = False) -> str:
+    """Text that `parse` reads back as `value`."""
+    if inline:
+        return yaml.dump([value], Dumper=_Dumper, default_flow_style=True, sort_keys=False,
+                         width=MAX_BYTES, allow_unicode=True)[1:-2]  # fmt: skip
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _check_limits(depth: int, values: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    if values > MAX_VALUES:
+        raise ValueError(f"more than the limit of {MAX_VALUES:,} values, counting aliases")
+
+
+def _walk(node: yaml.Node, path: KeyPath) -> Iterator[tuple[KeyPath, int]]:
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield (*path, str(index)), item.start_mark.line + 1
+            yield from _walk(item, (*path, str(index)))
+    elif isinstance(node, yaml.MappingNode):
+        first_lines: dict[str, int] = {}
+        for key, item in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(None, None, "a key must be a name", key.start_mark)
+            if key.value in first_lines:
+                problem = f"'{key.value}' is given twice, first on line {first_lines[key.value]}"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            first_lines[key.value] = key.start_mark.line + 1
+            yield (*path, key.value), first_lines[key.value]
+            yield from _walk(item, (*path, key.value))
+
+
+def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
+    problem = error.problem or "not valid YAML"
+    if r"'\t'" in problem:
+        problem = "YAML does not allow a tab here. Use spaces"
+    elif error.context:
+        problem = f"{error.context}, {problem}"
+    line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    return f"{source}{line}: {problem}."

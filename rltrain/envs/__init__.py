@@ -1,0 +1,1 @@
+"""Environments: spaces as arrays, hosted copies and compiled twins."""

@@ -1,0 +1,93 @@
+"""What a look at one copy of the environment tells about the task."""
+
+import inspect
+from functools import cache, partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rltrain.config.imports import ImportScope
+from rltrain.config.schema import EnvConfig
+from rltrain.envs import atari
+from rltrain.envs.failures import blaming_environment
+from rltrain.envs.making import OLD_API, find_spec, make_env
+from rltrain.envs.model import TransitionModel
+from rltrain.envs.spaces import MASK, Spaces
+from rltrain.envs.task import Task
+from rltrain.envs.twins import twin_name
+from rltrain.errors import InputError
+
+
+def environment_defaults(config: EnvConfig, scope: ImportScope) -> dict[str, Any]:
+    """`env` settings that are standard for this kind of environment."""
+    with blaming_environment():
+        spec = find_spec(config.id, scope)
+    return atari.DEFAULTS if atari.has_screen(spec, config.kwargs) else {}
+
+
+def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
+    """Build the environment, and take one step to see that it speaks Gymnasium's API."""
+    env = make_env(config, scope)
+    with blaming_environment(), env:
+        core = env.unwrapped
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gym.Space):
+                raise InputError(f"{config.id} needs an `{name}` from gymnasium.spaces.")
+        spaces = Spaces.describe(env.observation_space, env.action_space, config.action_mask)
+        _check_api(core, config.id)
+        observation, info = env.reset(seed=0)
+        if config.action_mask and MASK not in info:
+            raise InputError(f"env.action_mask is on, but {config.id} gives no info['{MASK}'].")
+        try:
+            spaces.write(spaces.empty(1), 0, observation, info.get(MASK))
+        except (ValueError, TypeError, LookupError) as error:
+            raise InputError(f"{config.id} does not keep to its spaces: {error}.") from None
+    finite = isinstance(core.observation_space, gym.spaces.Discrete) and isinstance(
+        core.action_space, gym.spaces.Discrete
+    )
+    has_model = finite and hasattr(core, "P") and not config.wrappers and config.frame_stack == 1
+    return Task(
+        spaces,
+        time_limit=_time_limit(env),
+        reward_threshold=core.spec.reward_threshold if core.spec else None,
+        twin=twin_name(config, core),
+        model=cache(partial(TransitionModel.read, core)) if has_model else None,
+    )
+
+
+def _check_api(core: gym.Env, env_id: str) -> None:
+    def require(holds: bool, problem: str) -> None:
+        if not holds:
+            raise InputError(f"{env_id} uses the old gym API: {problem}. {OLD_API}")
+
+    try:
+        inspect.signature(core.reset).bind(seed=0, options=None)
+    except TypeError:
+        require(False, "reset does not take `seed` and `options`")
+    first: Any = core.reset(seed=0)
+    is_pair = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
+    require(is_pair, "reset does not return (observation, info)")
+    core.action_space.seed(0)
+    action = core.action_space.sample(**_mask_argument(core.action_space, first[1].get(MASK)))
+    require(len(core.step(action)) == 5, "step does not return five values")
+
+
+def _mask_argument(space: gym.Space, mask: Any) -> dict[str, Any]:
+    """Even the trial step takes no masked action."""
+    if mask is None or not isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+        return {}
+    flat = np.concatenate([np.ravel(part) for part in mask]).astype(bool).astype(np.int8)
+    if isinstance(space, gym.spaces.Discrete):
+        return {"mask": flat} if flat.size == space.n else {}
+    fits = space.nvec.ndim == 1 and flat.size == space.nvec.sum()
+    return {"mask": tuple(np.split(flat, np.cumsum(space.nvec)[:-1]))} if fits else {}
+
+
+def _time_limit(env: gym.Env) -> int | None:
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    return min(limits, default=None)

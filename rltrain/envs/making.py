@@ -1,0 +1,95 @@
+"""From an `env` section to one Gymnasium environment, with a mend for each usual mistake."""
+
+import inspect
+import warnings
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rltrain.config.imports import ImportScope
+from rltrain.config.schema import EnvConfig
+from rltrain.envs import atari
+from rltrain.envs.failures import blaming_environment
+from rltrain.errors import InputError, missing_extra, suggest
+
+OLD_API = (
+    "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
+    "(observation, info), and let step return (observation, reward, terminated, truncated, info)."
+)
+
+
+def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = None) -> gym.Env:
+    with blaming_environment():
+        spec = find_spec(config.id, scope)
+        wrappers = [(_wrapper_class(named.id, scope), named.kwargs) for named in config.wrappers]
+        kwargs = {**config.kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        if atari.has_screen(spec, kwargs):
+            env = atari.make(spec, kwargs)
+            limit = config.max_episode_steps or atari.TIME_LIMIT
+            env = gym.wrappers.TimeLimit(env, limit)
+        else:
+            env = _make(spec, kwargs, config.max_episode_steps)
+        for wrapper, wrapper_kwargs in wrappers:
+            _check_arguments(wrapper, f"The wrapper {wrapper.__name__}", env, **wrapper_kwargs)
+            env = wrapper(env, **wrapper_kwargs)
+        if config.frame_stack > 1:
+            env = gym.wrappers.FrameStackObservation(env, config.frame_stack, padding_type="reset")
+        return env
+
+
+def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
+    module, _, name = env_id.strip().rpartition(":")
+    if module:
+        scope.module(module)
+    if name not in gym.registry and atari.looks_like_atari(name):
+        atari.register()
+    if name in gym.registry:
+        return gym.registry[name]
+    if module and isinstance(getattr(scope.module(module), name, None), type):
+        return EnvSpec(
+            name, entry_point=scope.subclass(env_id, gym.Env, f"gymnasium.Env. {OLD_API}")
+        )
+    stem = name.lower().partition("-v")[0]
+    versions = [
+        spec for spec in gym.registry.values() if spec.id.lower().partition("-v")[0] == stem
+    ]
+    if versions:
+        hint = f"Did you mean '{max(versions, key=lambda spec: spec.version or 0).id}'?"
+    elif not (hint := suggest(name, gym.registry)).startswith("Did"):
+        hint = "For your own, write module:Name-v0, where the module registers it."
+    raise InputError(f"There is no environment '{name}'. {hint}")
+
+
+def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) -> gym.Env:
+    entry_point = spec.entry_point
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            creator: Any = (
+                load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+            )
+        if isinstance(creator, type) and not issubclass(creator, gym.Env):
+            raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
+        _check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
+        return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+    except (gym.error.DependencyNotInstalled, ImportError) as error:
+        for extra in ("box2d", "mujoco"):
+            if str(entry_point).startswith(f"gymnasium.envs.{extra}"):
+                raise missing_extra(spec.id, extra) from error
+        raise InputError(f"{spec.id} cannot be made: {error}") from error
+
+
+def _wrapper_class(path: str, scope: ImportScope) -> Any:
+    qualified = path if ":" in path or "." in path else f"gymnasium.wrappers:{path}"
+    return scope.subclass(qualified, gym.Wrapper, "gymnasium.Wrapper")
+
+
+def _check_arguments(function: Any, label: str, /, *args: Any, **kwargs: Any) -> None:
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unknown = [name for name in kwargs if name not in signature.parameters]
+        hint = suggest(unknown[0], signature.parameters) if unknown and signature.parameters else ""
+        raise InputError(f"{label}: {error}. {hint}".strip()) from None

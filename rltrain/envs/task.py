@@ -1,0 +1,18 @@
+"""What is known about a task. Light to import, so that settings can speak of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rltrain.envs.model import TransitionModel
+    from rltrain.envs.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Task:
+    spaces: "Spaces"
+    time_limit: int | None = None
+    reward_threshold: float | None = None
+    twin: str | None = None
+    model: "Callable[[], TransitionModel] | None" = None

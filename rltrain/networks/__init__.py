@@ -1,0 +1,1 @@
+"""Function approximators: Keras networks and tables."""

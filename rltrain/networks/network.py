@@ -1,0 +1,39 @@
+"""A Keras model whose weights are one flat vector."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from rltrain.networks.inputs import Inputs
+from rltrain.rl.rollout import Observation
+from rltrain.rl.state import Stateful, variable
+
+
+class Network(Stateful):
+    """Calling it gives each head's output, by name.
+
+    With one vector, an optimiser step is one operation and compiles in half the time, a target
+    network is only a second vector, and TRPO can search along a line.
+    """
+
+    def __init__(self, model: keras.Model, inputs: Inputs) -> None:
+        self._model = model
+        self._inputs = inputs
+        self._shapes = [tuple(weight.shape) for weight in model.trainable_variables]
+        pieces = [weight.numpy().ravel() for weight in model.trainable_variables]
+        self.weights = tf.Variable(np.concatenate(pieces))
+        self.frozen = [weight.value for weight in model.non_trainable_variables]
+
+    def __call__(
+        self, observation: Observation, *extra: tf.Tensor, weights: tf.Tensor | None = None
+    ) -> dict[str, tf.Tensor]:
+        flat = self.weights if weights is None else weights
+        pieces = tf.split(flat, [math.prod(shape) for shape in self._shapes])
+        shaped = [tf.reshape(*pair) for pair in zip(pieces, self._shapes, strict=True)]
+        features = (*self._inputs(observation), *extra)
+        return self._model.stateless_call(shaped, self.frozen, list(features))[0]
+
+    def copy_of_weights(self) -> tf.Variable:
+        return variable(self.weights.numpy())

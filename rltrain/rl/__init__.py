@@ -1,0 +1,1 @@
+"""Maths on tensors, and the small stateful parts that algorithms share."""

@@ -1,0 +1,94 @@
+"""Action distributions. Each is a tuple of tensors, so it can be sliced like any batch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from rltrain.rl.random import Random
+
+# Finite, so that probability 0 times its logarithm is 0.
+_NEVER = -1e30
+
+
+def only_allowed(scores: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor:
+    return scores if mask is None else tf.where(mask, scores, _NEVER)
+
+
+def take(values: tf.Tensor, choice: tf.Tensor) -> tf.Tensor:
+    """The entry that `choice` names along the last axis."""
+    chosen = choice[..., None] == np.arange(values.shape[-1])
+    return tf.reduce_sum(tf.where(chosen, values, 0.0), axis=-1)
+
+
+class Categorical(NamedTuple):
+    """Log-probabilities as [batch, choice], or [batch, part, choice] for independent parts."""
+
+    log_probs: tf.Tensor
+
+    @classmethod
+    def from_logits(cls, logits: tf.Tensor, parts: tuple[int, ...] | None = None) -> "Categorical":
+        """`parts` gives the size of each part, where `logits` holds several end to end."""
+        if parts is not None:
+            choice, sizes = np.arange(max(parts)), np.array(parts)[:, None]
+            first = np.cumsum(sizes, axis=0) - sizes
+            padded = tf.gather(logits, first + np.minimum(choice, sizes - 1), axis=1)
+            logits = tf.where(choice < sizes, padded, 2 * _NEVER)
+        return cls(tf.nn.log_softmax(logits))
+
+    def sample(self, random: Random) -> tf.Tensor:
+        gumbel = -tf.math.log(-tf.math.log(random.uniform(tuple(self.log_probs.shape[1:]))))
+        return tf.argmax(self.log_probs + gumbel, axis=-1)
+
+    def mode(self) -> tf.Tensor:
+        return tf.argmax(self.log_probs, axis=-1)
+
+    def log_prob(self, action: tf.Tensor) -> tf.Tensor:
+        return _sum_per_row(take(self.log_probs, action))
+
+    def entropy(self) -> tf.Tensor:
+        return -self._expect(self.log_probs)
+
+    def kl(self, other: "Categorical") -> tf.Tensor:
+        return self._expect(self.log_probs - other.log_probs)
+
+    def _expect(self, values: tf.Tensor) -> tf.Tensor:
+        possible = self.log_probs > _NEVER / 2
+        return _sum_per_row(tf.exp(self.log_probs) * tf.where(possible, values, 0.0))
+
+
+class Gaussian(NamedTuple):
+    mean: tf.Tensor
+    log_std: tf.Tensor
+
+    def sample(self, random: Random) -> tf.Tensor:
+        return self.mean + tf.exp(self.log_std) * random.normal(tuple(self.mean.shape[1:]))
+
+    def mode(self) -> tf.Tensor:
+        return self.mean
+
+    def log_prob(self, action: tf.Tensor) -> tf.Tensor:
+        deviation = (action - self.mean) * tf.exp(-self.log_std)
+        return -_sum_per_row(0.5 * tf.square(deviation) + self.log_std + math.log(math.tau) / 2)
+
+    def entropy(self) -> tf.Tensor:
+        return _sum_per_row(self.log_std + math.log(math.tau * math.e) / 2)
+
+    def kl(self, other: "Gaussian") -> tf.Tensor:
+        log_ratio = self.log_std - other.log_std
+        shift = (self.mean - other.mean) * tf.exp(-other.log_std)
+        return _sum_per_row(0.5 * (tf.exp(2 * log_ratio) + tf.square(shift) - 1) - log_ratio)
+
+    def sample_squashed(self, random: Random) -> tuple[tf.Tensor, tf.Tensor]:
+        """tanh of a sample, and its log-density."""
+        raw = self.sample(random)
+        log_slope = 2 * (math.log(2) - raw - tf.nn.softplus(-2 * raw))
+        return tf.tanh(raw), self.log_prob(raw) - _sum_per_row(log_slope)
+
+
+Distribution = Categorical | Gaussian
+
+
+def _sum_per_row(values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(values, axis=list(range(1, values.shape.rank)))

@@ -1,0 +1,43 @@
+"""Where a run's own modules were. Kept in the user's data folder, which strangers cannot write."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import platformdirs
+
+from rltrain.config.imports import ImportScope
+from rltrain.runs import atomic
+from rltrain.runs.folder import RunFolder
+
+
+def remember(run_id: str, folders: Iterable[Path]) -> None:
+    if names := sorted(map(str, folders)):
+        file = _file(run_id)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        atomic.write_text(file, json.dumps(names))
+
+
+def recall(run_id: str) -> tuple[Path, ...]:
+    file = _file(run_id)
+    return tuple(map(Path, json.loads(file.read_bytes()))) if file.exists() else ()
+
+
+def scope_for(
+    run_id: str, run: RunFolder | None, import_paths: Iterable[str | Path]
+) -> ImportScope:
+    """The places that a saved run's modules may come from."""
+    folders = (*resolve_all(import_paths), *recall(run_id))
+    return ImportScope(folders, distrusted=run.path.resolve() if run else None)
+
+
+def resolve_all(paths: Iterable[str | Path]) -> tuple[Path, ...]:
+    return tuple(Path(path).expanduser().resolve() for path in paths)
+
+
+def _file(run_id: str) -> Path:
+    home = os.environ.get("RLTRAIN_DATA_DIR") or platformdirs.user_data_dir("rltrain")
+    # Hashed, because the id comes from a file that anyone may have written.
+    return Path(home, "origins", hashlib.sha256(str(run_id).encode()).hexdigest() + ".json")

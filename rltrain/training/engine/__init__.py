@@ -1,0 +1,1 @@
+"""Runs an agent against environments, as compiled programs."""

@@ -1,0 +1,178 @@
+"""Any Gymnasium environment: one compiled call to act, and one for all the learning that follows."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rltrain.algorithms.agent import Agent
+from rltrain.envs.pool import Bookmark, Recipe, step_fault
+from rltrain.envs.seeds import training_seeds
+from rltrain.envs.workers import open_pool
+from rltrain.errors import RunFailed
+from rltrain.rl.loops import MAX_METRICS
+from rltrain.rl.rollout import Rollout, observation_specs, rollout_specs
+from rltrain.runs.tensor_file import TensorFile
+from rltrain.training.engine.agent_programs import agent_program, uses_xla
+from rltrain.training.engine.runner import Driver, Pause
+from rltrain.training.tally import LENGTH, RETURN, Tally
+
+log = logging.getLogger(__name__)
+
+# A row holds these, then the observation's leaves, then the next observation's.
+_FIELDS = ("action", "reward", "terminated", "truncated", "time")
+
+
+class HostedRunner(Driver):
+    def __init__(self, agent: Agent, seed: int) -> None:
+        super().__init__(agent, seed)
+        spaces, copies, xla = agent.spaces, agent.num_envs, uses_xla(agent)
+        self._names = [leaf.name for leaf in spaces.leaves]
+        leaves = list(observation_specs(spaces, copies).values())
+        self._act = agent_program(agent, "act", self._acting, leaves, self.variables(), xla)
+        specs = rollout_specs(spaces, self.rollout_steps, copies)
+        columns = [getattr(specs, field) for field in _FIELDS] + 2 * list(
+            specs.observation.values()
+        )
+        self._dtypes = [column.dtype.as_numpy_dtype for column in columns]
+        xla = xla and not self.whole_episodes
+        self._learn = agent_program(agent, "learn", self._learning, columns, self.variables(), xla)
+        self._rows: list[tuple[np.ndarray, ...]] = []
+        self._playing = [True] * copies if self.whole_episodes else None
+        self._no_actions = np.zeros((0, *spaces.actions.shape), spaces.actions.dtype)
+        recipe = Recipe(agent.setup.config.env, agent.setup.scope, spaces, self.cap)
+        self._pool = open_pool(recipe, training_seeds(seed, copies))
+        self._observation: list[np.ndarray] = []
+
+    @property
+    def pending_steps(self) -> int:
+        if self._playing is None:
+            return len(self._rows) * self.agent.num_envs
+        return sum(int(np.count_nonzero(row[_FIELDS.index("time")] >= 0)) for row in self._rows)
+
+    def advance(self, until: int, pause: Pause) -> Tally:
+        self._begin()
+        tally, reports = Tally(), np.zeros(MAX_METRICS + 1)
+        while self._collect(tally, pause):
+            steps, report = self._learn(*self._columns())
+            self.steps = int(steps)
+            self._rows.clear()
+            self._playing = self._playing and [True] * len(self._playing)
+            self.check(self._learn.facts, report)
+            reports += report
+            if self.steps >= until:
+                break
+        self.count(self._learn.facts, reports, tally)
+        return tally
+
+    def _begin(self) -> None:
+        if not self._observation:
+            self._observation = self._pool.start(
+                [Bookmark(0, self._no_actions)] * self.agent.num_envs
+            )
+            self._refuse(self.agent.spaces.fault(self._observation))
+
+    def _collect(self, tally: Tally, pause: Pause) -> bool:
+        """Finish the rollout, unless paused first."""
+        spaces, rows, playing = self.agent.spaces, self._rows, self._playing
+        while any(playing) if playing else len(rows) < self.rollout_steps:
+            if pause():
+                return False
+            action, env_action = self._act(*self._observation)
+            if spaces.actions.continuous and not np.isfinite(action).all():
+                raise RunFailed(f"The policy chose a non-finite action at step {self._now():,}.")
+            step = self._pool.step(env_action, playing)
+            outcome = (step.reward, step.terminated, step.truncated, step.time)
+            rows.append((action, *outcome, *self._observation, *step.reached))
+            self._observation = step.observation
+            self._refuse(step_fault(spaces, step))
+            for episode in step.finished:
+                tally.add(RETURN, episode.total_reward)
+                tally.add(LENGTH, episode.length)
+                for key, figure in episode.info.items():
+                    tally.add(f"train/info/{key}", figure)
+                if playing:
+                    playing[episode.copy] = False
+        return True
+
+    def _columns(self) -> list[np.ndarray]:
+        columns = zip(*self._rows, strict=True)
+        return [
+            np.array(column, dtype) for column, dtype in zip(columns, self._dtypes, strict=False)
+        ]
+
+    def _refuse(self, fault: str | None) -> None:
+        if fault:
+            raise RunFailed(f"The environment returned {fault} at step {self._now():,}.")
+
+    def _now(self) -> int:
+        return self.steps + self.pending_steps
+
+    def _acting(self, *leaves: tf.Tensor) -> tuple[Any, None]:
+        return self.act(dict(zip(self._names, leaves, strict=True)), self.next_random()), None
+
+    def _learning(self, *columns: tf.Tensor) -> tuple[Any, list[str]]:
+        fields, leaves = dict(zip(_FIELDS, columns, strict=False)), iter(columns[len(_FIELDS) :])
+        before, after = ({name: next(leaves) for name in self._names} for _ in range(2))
+        batch = Rollout(
+            observation=before, next_observation=after, raw_reward=fields["reward"], **fields
+        )
+        names, report = self.learn(batch)
+        return [self.agent.steps.value(), report], names
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        self._begin()
+        bookmarks = self._pool.bookmarks()
+        return {
+            **super().snapshot(),
+            "episodes": np.array([mark.episode for mark in bookmarks]),
+            "lengths": np.array([len(mark.actions) for mark in bookmarks]),
+            "actions": np.concatenate([mark.actions for mark in bookmarks]),
+            **{f"observation/{i}": leaf for i, leaf in enumerate(self._observation)},
+            **{f"rollout/{i}": column for i, column in enumerate(self._columns())},
+        }
+
+    def restore(self, file: TensorFile, prefix: str) -> None:
+        super().restore(file, prefix)
+        columns = _numbered(file.read_under(f"{prefix}rollout/"))
+        self._rows[:] = zip(*columns, strict=True)
+        episodes = file.read(f"{prefix}episodes").tolist()
+        ends = np.cumsum(file.read(f"{prefix}lengths"))
+        actions = np.split(file.read(f"{prefix}actions"), ends[:-1])
+        self._observation = self._pool.start(list(map(Bookmark, episodes, actions)))
+        saved = _numbered(file.read_under(f"{prefix}observation/"))
+        lost = [
+            any(
+                not np.array_equal(a[row], b[row])
+                for a, b in zip(saved, self._observation, strict=True)
+            )
+            for row in range(len(episodes))
+        ]
+        if any(lost):
+            self._start_new_episodes(np.array(lost), episodes)
+        if self._playing and self._rows:
+            last = dict(zip(_FIELDS, self._rows[-1], strict=False))
+            self._playing = (~(last["terminated"] | last["truncated"])).tolist()
+
+    def _start_new_episodes(self, lost: np.ndarray, episodes: list[int]) -> None:
+        log.warning(
+            "%d of %d environment copies did not replay to where they were, and start a new "
+            "episode. The run goes on, but not bit for bit as an unbroken one would.",
+            lost.sum(),
+            len(lost),
+        )
+        fresh = [Bookmark(episode + 1, self._no_actions) for episode in episodes]
+        self._observation = self._pool.start(
+            [b if is_lost else None for b, is_lost in zip(fresh, lost, strict=True)]
+        )
+        if self._rows:
+            last = dict(zip(_FIELDS, self._rows[-1], strict=False))
+            last["truncated"] |= lost & ~last["terminated"]
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _numbered(arrays: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return [arrays[str(index)] for index in range(len(arrays))]

@@ -1,0 +1,130 @@
+"""Scoring a policy on the real Gymnasium environment."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rltrain.config.loading import Document
+from rltrain.config.overrides import flatten, long_form
+from rltrain.config.schema import Config
+from rltrain.envs.inspection import inspect_task
+from rltrain.envs.pool import Bookmark, Episode, Recipe, step_fault
+from rltrain.envs.seeds import Purpose, evaluation_seeds
+from rltrain.envs.task import Task
+from rltrain.envs.workers import open_pool
+from rltrain.errors import InputError, RunFailed
+from rltrain.training.results import Evaluation
+from rltrain.training.tally import Tally
+
+if TYPE_CHECKING:
+    from rltrain.training.engine.policy import Policy
+
+MAX_EPISODES = 10_000_000
+_PART_OF_THE_POLICY = ("env.normalize_obs", "env.normalize_reward")
+
+
+class Evaluator:
+    """Plays a fixed list of episodes. Episode i does not depend on how many play at once."""
+
+    def __init__(
+        self, policy: "Policy", recipe: Recipe, episodes: int, seed: int, purpose: Purpose
+    ) -> None:
+        self._policy, self._recipe, self._episodes = policy, recipe, episodes
+        # The network always sees a batch of this size, so that its last bits never differ.
+        self._batch = 8 if recipe.spaces.has_images else 32
+        self._seeds = evaluation_seeds(seed, purpose, min(self._batch, episodes))
+        self._pool = open_pool(recipe, self._seeds)
+
+    def play(self, stochastic: bool, abandon: Callable[[], bool] = bool) -> Evaluation | None:
+        """None if `abandon()` came true first."""
+        policy, spaces, copies = self._policy, self._recipe.spaces, len(self._seeds)
+        gamma, clip = policy.agent.setup.settings.gamma, policy.config.env.clip_reward or np.inf
+        no_actions = np.zeros((0, *spaces.actions.shape), spaces.actions.dtype)
+        observation = self._pool.start([Bookmark(0, no_actions)] * copies)
+        # Each copy's place in the list, and its key: the episode's seed, then the step.
+        playing = np.arange(copies)
+        keys = np.array([seeds(0) << 32 for seeds in self._seeds])
+        finished: dict[int, Episode] = {}
+        starts, predicted, discounted = playing.tolist(), [], 0.0
+        while len(finished) < self._episodes:
+            if abandon():
+                return None
+            *leaves, padded_keys = map(self._pad, (*observation, keys))
+            if starts and (values := policy.value_batch(leaves)) is not None:
+                predicted += values[starts].tolist()
+            actions = policy.act_batch(leaves, padded_keys, stochastic)[:copies]
+            step = self._pool.step(actions, (playing < self._episodes).tolist())
+            if fault := step_fault(spaces, step):
+                raise RunFailed(
+                    f"The environment returned {fault} at step {step.time.max() + 1:,} of an evaluation episode."
+                )
+            discounted += step.reward.clip(-clip, clip) @ gamma ** np.maximum(step.time, 0)
+            observation, starts = step.observation, []
+            keys += 1
+            for episode in step.finished:
+                copy = episode.copy
+                finished[playing[copy]] = episode
+                playing[copy] += copies
+                keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
+                starts += [copy] if playing[copy] < self._episodes else []
+        return self._summarize([finished[i] for i in range(self._episodes)], discounted, predicted)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _pad(self, rows: np.ndarray) -> np.ndarray:
+        missing = self._batch - len(rows)
+        return np.concatenate([rows, rows[:1].repeat(missing, axis=0)]) if missing else rows
+
+    def _summarize(
+        self, episodes: list[Episode], discounted: float, predicted: list[float]
+    ) -> Evaluation:
+        info = Tally()
+        for episode in episodes:
+            for key, figure in episode.info.items():
+                info.add(key, figure)
+        return Evaluation(
+            returns=[episode.total_reward for episode in episodes],
+            lengths=[episode.length for episode in episodes],
+            capped=sum(e.length == self._recipe.cap and not e.terminated for e in episodes),
+            discounted_return=float(discounted) / len(episodes),
+            predicted_value=fmean(predicted) if predicted else None,
+            info=info.means(),
+        )
+
+
+def evaluate(
+    policy: "Policy",
+    episodes: int = 100,
+    *,
+    seed: int = 0,
+    stochastic: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+) -> Evaluation:
+    """Play episodes that training never saw. `overrides` are `env.*` keys, for a variation."""
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"episodes should be between 1 and {MAX_EPISODES:,}; got {episodes}.")
+    recipe = recipe_for(policy, overrides or {})
+    with closing(Evaluator(policy, recipe, episodes, seed, Purpose.SCORING)) as evaluator:
+        evaluation = evaluator.play(stochastic)
+    assert evaluation is not None
+    return evaluation
+
+
+def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
+    """The policy's own environment, or a variation that has the same spaces."""
+    for key in flatten(long_form(overrides)):
+        if not key.startswith("env.") or key in _PART_OF_THE_POLICY:
+            raise InputError(f"{key} is part of the trained policy. Only the environment can vary.")
+    document = Document(policy.config.model_dump()).override(overrides)
+    env, scope = document.validate(Config, document.values).env, policy.agent.setup.scope
+    task = inspect_task(env, scope)
+    policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
+    return Recipe(env, scope, task.spaces, safety_cap(task, env.episode_cap))
+
+
+def safety_cap(task: Task, episode_cap: int) -> int | None:
+    return None if task.time_limit else episode_cap

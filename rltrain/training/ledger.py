@@ -1,0 +1,43 @@
+"""The loop's own part of a run's state: scores so far, and when each duty was last done."""
+
+from dataclasses import dataclass, field
+
+from rltrain.training.tally import RETURN, Tally
+
+_RECENT_EPISODES = 20
+
+
+@dataclass
+class Ledger:
+    seconds: float = 0.0
+    logged_at: int = 0
+    logged_seconds: float = 0.0
+    evaluated_at: int = 0
+    best_return: float | None = None
+    final_return: float | None = None
+    # The `total_steps` under which `eval.stop_at` was reached; extending the run lifts it.
+    solved_under: int | None = None
+    log_lengths: list[int] = field(default_factory=lambda: [0, 0])
+    unlogged: dict[str, list[float]] = field(default_factory=dict)
+    newest_metrics: dict[str, float] = field(default_factory=dict)
+    # Total return and number of episodes, for each of the last few rows.
+    recent: list[list[float]] = field(default_factory=list)
+
+    def gather(self, tally: Tally) -> None:
+        tally.absorb(Tally(self.unlogged))
+        self.unlogged = tally.sums
+
+    def close_row(self) -> dict[str, float]:
+        """The means since the last row."""
+        tally, self.unlogged = Tally(self.unlogged), {}
+        if RETURN in tally.sums:
+            self.recent.append(tally.sums[RETURN])
+            while sum(count for _, count in self.recent[1:]) >= _RECENT_EPISODES:
+                del self.recent[0]
+        return tally.means()
+
+    def recent_training_return(self) -> float | None:
+        tally = Tally()
+        for total, count in (*self.recent, self.unlogged.get(RETURN, (0, 0))):
+            tally.add(RETURN, total, count)
+        return tally.means().get(RETURN)

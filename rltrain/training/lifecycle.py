@@ -1,0 +1,117 @@
+"""One stretch of a run, in a folder that is locked: from `running` to however it ends."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from rltrain.errors import InputError, Interrupted, RunFailed
+from rltrain.runs import atomic, origins
+from rltrain.runs.checkpoints import Checkpoints
+from rltrain.runs.folder import RunFolder
+from rltrain.training import runtime
+from rltrain.training.plan import Plan
+from rltrain.training.results import FitResult, Progress
+from rltrain.training.signals import StopRequest
+
+if TYPE_CHECKING:
+    from rltrain.training.loop import Loop
+
+Callback = Callable[[Progress], bool | None]
+
+log = logging.getLogger(__name__)
+
+
+def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -> FitResult:
+    record, loop = run.read_record(), None
+
+    def conclude(status: Any, error: str | None = None) -> FitResult:
+        result = _measure(
+            plan, run, loop, replace(recorded_result(run), status=status, error=error)
+        )
+        # On a full disk, the reason for stopping matters more than this file.
+        with suppress(*([OSError] if error else [])):
+            run.write_record(record | result.to_json())
+        return result
+
+    with StopRequest() as stop:
+        try:
+            with ExitStack() as cleanup:
+                conclude("running")
+                plan = _start_tensorflow(plan, run)
+                from rltrain.training.trainer import assemble
+
+                loop = assemble(plan, run, stop, callback, began, cleanup)
+                origins.remember(record["id"], plan.scope.found_in)
+                stop.patient = True
+                completed = loop.run()
+        except BaseException as error:
+            # A signal during an import can come out as any exception.
+            if stop and (loop is None or isinstance(error, KeyboardInterrupt)):
+                raise Interrupted(stop.signal_number or 0, conclude("interrupted")) from None
+            if isinstance(error, InputError) and loop is None:
+                run.write_record(record)
+                raise
+            failure = (
+                RunFailed(f"Cannot save the run: {error}") if isinstance(error, OSError) else error
+            )
+            result = conclude("failed", str(failure) or repr(failure))
+            if not isinstance(failure, RunFailed):
+                raise
+            failure.result = result
+            raise failure from (error if failure is not error else error.__cause__)
+        result = conclude("completed" if completed else "interrupted")
+        if stop.signal_number:
+            raise Interrupted(stop.signal_number, result)
+    return result
+
+
+def recorded_result(run: RunFolder) -> FitResult:
+    """The result in run.json, with its paths leading to where the folder is now."""
+    best = Checkpoints(run).best
+    result = FitResult.from_json(run.read_record() | {"run_dir": run.path})
+    return replace(result, checkpoint=best if best.exists() else None)
+
+
+def _start_tensorflow(plan: Plan, run: RunFolder) -> Plan:
+    log.info(
+        "%s on %s (%s), in %s",
+        plan.config.algorithm,
+        plan.config.env.id,
+        plan.environment_kind,
+        run.path,
+    )
+    for notice in plan.notices():
+        log.info("%s", notice)
+    origins.remember(run.read_record()["id"], plan.scope.found_in)
+    for folder in (run.path, run.checkpoints):
+        folder.mkdir(exist_ok=True)
+        atomic.remove_partial_files(folder)
+    threads = runtime.start(plan.config.threads or 1)
+    if threads != plan.config.threads:
+        log.warning(
+            "TensorFlow is already running here with threads=%d, so this run uses that.", threads
+        )
+        plan = replace(plan, config=plan.config.model_copy(update={"threads": threads}))
+    atomic.write_text(run.config_file, plan.config.to_yaml())
+    return plan
+
+
+def _measure(plan: Plan, run: RunFolder, loop: "Loop | None", result: FitResult) -> FitResult:
+    result = replace(
+        result,
+        returns_from="evaluation" if plan.config.eval.every else "training",
+        environment=plan.environment_kind,
+    )
+    if loop is None:
+        return result
+    return replace(
+        result,
+        steps=loop.runner.steps + loop.runner.pending_steps,
+        updates=loop.runner.updates,
+        seconds=round(time.monotonic() - loop.origin, 3),
+        best_return=loop.ledger.best_return,
+        final_return=loop.ledger.final_return,
+    )

@@ -1,0 +1,102 @@
+"""What a run will need, checked before anything is allocated."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from rltrain.algorithms.settings.base import Settings
+from rltrain.config.schema import Config
+from rltrain.envs.task import Task
+from rltrain.errors import InputError
+from rltrain.networks.sizes import count_weights, layer_widths
+
+MAX_WEIGHTS = 200_000_000
+MAX_ROLLOUT = 10_000_000
+_TENSORFLOW_BYTES = 900 * 2**20
+# Up to three networks, each with gradients, two optimiser moments and a target or a best copy.
+_BYTES_PER_WEIGHT = 3 * 6 * 4
+# Activations of the Nature CNN, for each pixel position.
+_CNN_FLOATS_PER_PIXEL = 4
+_MEMORY_KEYS = {
+    "networks": "network.hidden",
+    "replay": "params.buffer_size",
+    "rollouts": "env.num_envs, params.rollout_steps, params.batch_size or env.episode_cap",
+}
+
+
+def network_widths(config: Config, settings: Settings, task: Task) -> list[int]:
+    outputs = task.spaces.actions.width * settings.outputs_per_action()
+    return layer_widths(config.network, task.spaces, outputs)
+
+
+def memory_needed(config: Config, settings: Settings, task: Task) -> dict[str, int]:
+    """An estimate in bytes, by part."""
+    env, spaces = config.env, task.spaces
+    observation = sum(leaf.nbytes for leaf in spaces.leaves)
+    rest_of_step = 8 * math.prod(spaces.actions.agent_shape) + 16
+    if settings.uses_table():
+        networks, activations = 16 * (spaces.states or 0) * spaces.actions.width, 0
+    else:
+        widths = network_widths(config, settings, task)
+        networks, activations = _BYTES_PER_WEIGHT * count_weights(widths), 4 * 2 * sum(widths)
+        if spaces.has_images:
+            activations += (
+                4 * observation + 4 * _CNN_FLOATS_PER_PIXEL * observation // env.frame_stack
+            )
+    slots = env.num_envs * settings.replay_slots(env.num_envs, env.frame_stack)
+    rollout = _rollout_size(config, settings, task)
+    minibatch = getattr(settings, "batch_size", 0) if slots else 0
+    pairs = 16 * settings.outputs_per_action() ** 2
+    workers = max(1, settings.asynchronous_workers())
+    return {
+        "tensorflow": _TENSORFLOW_BYTES,
+        "networks": workers * networks,
+        "replay": slots * (observation // env.frame_stack + rest_of_step),
+        "rollouts": workers
+        * (rollout + minibatch)
+        * (4 * observation + rest_of_step + activations + pairs),
+    }
+
+
+def check_network_size(config: Config, settings: Settings, task: Task) -> None:
+    weights = 0 if settings.uses_table() else count_weights(network_widths(config, settings, task))
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"network.hidden: that makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}."
+        )
+
+
+def check_limits(config: Config, settings: Settings, task: Task) -> None:
+    check_network_size(config, settings, task)
+    if (rollout := _rollout_size(config, settings, task)) > MAX_ROLLOUT:
+        raise InputError(
+            f"One rollout could take {rollout:,} steps, and the limit is {MAX_ROLLOUT:,}. "
+            "Lower env.num_envs, or the steps that each copy takes."
+        )
+    needed, available = memory_needed(config, settings, task), available_memory()
+    if sum(needed.values()) > available:
+        largest = max(_MEMORY_KEYS, key=needed.__getitem__)
+        raise InputError(
+            f"This run needs about {gigabytes(sum(needed.values()))} of memory "
+            f"({largest}: {gigabytes(needed[largest])}), and the limit is the "
+            f"{gigabytes(available)} available. Lower {_MEMORY_KEYS[largest]}."
+        )
+
+
+def available_memory() -> int:
+    available = psutil.virtual_memory().available + psutil.Process().memory_info().rss
+    # A container's limit; the file is missing or says "max" where there is none.
+    with suppress(OSError, ValueError):
+        available = min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return available
+
+
+def gigabytes(count: int) -> str:
+    return f"{count / 1e9:,.2f} GB"
+
+
+def _rollout_size(config: Config, settings: Settings, task: Task) -> int:
+    env = config.env
+    return env.num_envs * (settings.rollout(env.num_envs) or task.time_limit or env.episode_cap)

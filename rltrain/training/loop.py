@@ -1,0 +1,153 @@
+"""The one training loop: run a chunk, then evaluate, log and save as each falls due."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rltrain.config.schema import Config
+from rltrain.runs.metrics import MetricLog
+from rltrain.training.engine.runner import Runner
+from rltrain.training.evaluation import Evaluator
+from rltrain.training.ledger import Ledger
+from rltrain.training.results import Progress
+from rltrain.training.saving import Saver
+from rltrain.training.signals import StopRequest
+
+_CHUNK_SECONDS = 0.25
+# Training lasts this many times as long as the last save took, before the clock asks for another.
+_TRAINING_PER_SAVE = 25
+
+
+@dataclass
+class Loop:
+    config: Config
+    run_dir: Path
+    runner: Runner
+    evaluator: Evaluator | None
+    saver: Saver
+    log: MetricLog
+    ledger: Ledger
+    stop: StopRequest
+    callback: Callable[[Progress], bool | None] | None
+    # `time.monotonic()` at which the run would have begun, had it never been stopped.
+    origin: float
+
+    def __post_init__(self) -> None:
+        self._dismissed = False
+        self._saved_at = self.runner.steps
+        self._save_by = time.monotonic() + self.config.checkpoint.seconds
+        self._pace = 0.0
+
+    def run(self) -> bool:
+        """Train until the end, or until asked to stop. Returns whether it reached the end."""
+        while (caught_up := self._record()) and not self._finished and not self._stopping():
+            if self._save_is_due():
+                self._save()
+            if self._report() is False:
+                self._dismissed = True
+            else:
+                self._train_chunk()
+        self._save()
+        self._report()
+        return caught_up and self._finished
+
+    @property
+    def _finished(self) -> bool:
+        total = self.config.total_steps
+        return self.runner.steps >= total or self.ledger.solved_under == total
+
+    def _stopping(self) -> bool:
+        return bool(self.stop) or self._dismissed
+
+    def _train_chunk(self) -> None:
+        config, runner = self.config, self.runner
+        intervals = (config.log.every, config.eval.every, config.checkpoint.every)
+        due = [(runner.steps // every + 1) * every for every in intervals if every]
+        began, before = time.monotonic(), runner.steps + runner.pending_steps
+        deadline = began + _CHUNK_SECONDS
+        tally = runner.advance(
+            min(config.total_steps, *due), lambda: bool(self.stop) or time.monotonic() > deadline
+        )
+        self.saver.require_finite_weights()
+        self.ledger.gather(tally)
+        pace = (runner.steps + runner.pending_steps - before) / (time.monotonic() - began)
+        self._pace += (pace - self._pace) * (0.2 if self._pace else 1.0)
+
+    def _is_due(self, every: int | None, done_at: int) -> bool:
+        steps = self.runner.steps
+        if not every or steps == done_at:
+            return False
+        return steps // every > done_at // every or self._finished
+
+    def _record(self) -> bool:
+        """Evaluate and log if it is time. False if a stop cut the evaluation short."""
+        ledger, steps = self.ledger, self.runner.steps
+        scores: dict[str, float] | None = {}
+        if self._is_due(self.config.eval.every, ledger.evaluated_at):
+            scores = self._evaluate()
+        if scores is None:
+            return False
+        # An extended run may evaluate at a step that already has its row.
+        if steps > ledger.logged_at and (
+            scores or self._is_due(self.config.log.every, ledger.logged_at)
+        ):
+            seconds = time.monotonic() - self.origin
+            pace = (steps - ledger.logged_at) / (seconds - ledger.logged_seconds)
+            row = {"seconds": seconds, "steps_per_second": pace, **ledger.close_row(), **scores}
+            self.log.write(steps, row)
+            ledger.newest_metrics |= row
+            ledger.logged_at, ledger.logged_seconds = steps, seconds
+        return True
+
+    def _evaluate(self) -> dict[str, float] | None:
+        assert self.evaluator is not None
+        evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
+        if evaluation is None:
+            return None
+        ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
+        ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
+        # Of equal scores the later wins: it has had more training.
+        if ledger.best_return is None or mean >= ledger.best_return:
+            ledger.best_return = mean
+            self.saver.mark_best()
+        if stop_at is not None and mean >= stop_at:
+            ledger.solved_under = self.config.total_steps
+        scores = {
+            "return": mean,
+            "return_std": evaluation.std,
+            "length": evaluation.mean_length,
+            "discounted_return": evaluation.discounted_return,
+            "predicted_value": evaluation.predicted_value,
+            **{f"info/{key}": figure for key, figure in evaluation.info.items()},
+        }
+        return {f"eval/{name}": figure for name, figure in scores.items() if figure is not None}
+
+    def _save_is_due(self) -> bool:
+        settings = self.config.checkpoint
+        by_clock = settings.seconds > 0 and time.monotonic() >= self._save_by
+        return by_clock or self._is_due(settings.every, self._saved_at)
+
+    def _save(self) -> None:
+        ledger, settings, began = self.ledger, self.config.checkpoint, time.monotonic()
+        if not self.config.eval.every:
+            ledger.best_return = ledger.final_return = ledger.recent_training_return()
+        if not ledger.evaluated_at or not self.config.eval.every:
+            self.saver.mark_best()
+        ledger.seconds, ledger.log_lengths = began - self.origin, self.log.sync()
+        self.saver.save(ledger, settings.keep)
+        now = time.monotonic()
+        self._saved_at = self.runner.steps
+        self._save_by = now + max(settings.seconds, _TRAINING_PER_SAVE * (now - began))
+
+    def _report(self) -> bool | None:
+        if self.callback is None:
+            return None
+        steps, seconds = (
+            self.runner.steps + self.runner.pending_steps,
+            time.monotonic() - self.origin,
+        )
+        metrics = dict(self.ledger.newest_metrics)
+        return self.callback(
+            Progress(self.run_dir, steps, self.config.total_steps, seconds, self._pace, metrics)
+        )

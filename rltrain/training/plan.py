@@ -1,0 +1,148 @@
+"""From what the user wrote to a resolved, checked run, without loading TensorFlow."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
+from rltrain.algorithms.settings.base import Settings
+from rltrain.config.imports import ImportScope
+from rltrain.config.loading import ConfigSource, Document, load_document
+from rltrain.config.overrides import merge
+from rltrain.config.schema import Config
+from rltrain.envs.task import Task
+from rltrain.errors import InputError
+from rltrain.runs import origins
+from rltrain.runs.folder import RunFolder
+
+_MOST_THREADS = 8
+# Multiply-adds in a minibatch's forward pass, from which a second thread pays.
+_WORK_FOR_TWO_THREADS = 256**3
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    config: Config
+    algorithm: Algorithm
+    settings: Settings
+    task: Task
+    scope: ImportScope
+
+    @property
+    def environment_kind(self) -> Literal["compiled", "hosted"]:
+        return "compiled" if self.task.twin else "hosted"
+
+    def notices(self) -> list[str]:
+        """What the user should know before training starts."""
+        env, total = self.config.env, self.config.total_steps
+        rollout = self.settings.rollout(env.num_envs)
+        notices = []
+        if rollout is None and self.task.time_limit is None:
+            notices.append(f"With no time limit, episodes are cut at {env.episode_cap:,} steps.")
+        if rollout is not None and (extra := -total % (rollout * env.num_envs)):
+            notices.append(
+                f"total_steps rounds up to {total + extra:,}, "
+                f"a whole number of rollouts of {rollout * env.num_envs:,} steps."
+            )
+        if self.settings.asynchronous_workers():
+            notices.append(
+                "The workers race each other, so this run is not repeatable from its seed."
+            )
+        return notices
+
+
+def plan_run(
+    source: ConfigSource,
+    overrides: Mapping[str, Any] | None = None,
+    import_paths: Iterable[str | Path] = (),
+) -> Plan:
+    document = load_document(source).override(overrides or {})
+    folders = origins.resolve_all(import_paths)
+    if document.path is not None:
+        beside = RunFolder(document.path.resolve().parent)
+        recorded = origins.recall(beside.read_record()["id"]) if beside.holds_run() else ()
+        folders = (*folders, beside.path, *recorded)
+    return resolve(document, ImportScope(folders))
+
+
+def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
+    """Everything that can be checked without the environment."""
+    config = document.validate(Config, document.values)
+    try:
+        algorithm = find_algorithm(config.algorithm, scope)
+    except InputError as error:
+        raise document.problem("algorithm", str(error)) from None
+    return config, algorithm, _settings(document, algorithm, config.params)
+
+
+def resolve(document: Document, scope: ImportScope) -> Plan:
+    config, algorithm, settings = validate(document, scope)
+    # Imported late, so that a mistake in the file is reported before Gymnasium loads.
+    from rltrain.envs.inspection import environment_defaults, inspect_task
+    from rltrain.training.limits import check_limits
+
+    values = merge({"env": environment_defaults(config.env, scope)}, document.values)
+    config = document.validate(Config, values)
+    task = inspect_task(config.env, scope)
+    if objection := algorithm.settings.objection(task):
+        raise InputError(
+            f"{algorithm.name} does not fit {config.env.id}: {objection}. "
+            f"These do: {', '.join(fitting_algorithms(task))}."
+        )
+    if config.env.compiled is True and task.twin is None:
+        raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
+    config = document.validate(Config, merge(settings.defaults(task), values))
+    settings = _settings(document, algorithm, config.params | settings.resolve(task))
+    config = _fill_in(config, algorithm, settings, task)
+    check_limits(config, settings, task)
+    unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
+    name = document.path.stem if document.path else unnamed
+    return Plan(name, config, algorithm, settings, task, scope)
+
+
+def fitting_algorithms(task: Task) -> list[str]:
+    return [name for name, entry in ALGORITHMS.items() if not entry.settings.objection(task)]
+
+
+def _settings(document: Document, algorithm: Algorithm, given: dict[str, Any]) -> Settings:
+    # Laid over the defaults, so that one end of a default schedule can be changed alone.
+    defaults = {
+        name: dict(field.default)
+        for name, field in algorithm.settings.model_fields.items()
+        if hasattr(field.default, "model_dump")
+    }
+    return document.validate(algorithm.settings, merge(defaults, given), ("params",))
+
+
+def _fill_in(config: Config, algorithm: Algorithm, settings: Settings, task: Task) -> Config:
+    """Decide what was left as null, so that config.yaml repeats the run."""
+    module, colon, _ = config.algorithm.strip().rpartition(":")
+    total, every = config.total_steps, config.eval.every
+    log_every = config.log.every or min(max(1, total // 100), 10_000)
+    decided = {
+        "algorithm": module + colon + algorithm.name,
+        "params": settings.model_dump(),
+        "threads": config.threads or _threads(config, settings, task),
+        "eval": {"every": max(1, total // 10) if every is None else every},
+        "log": {"every": log_every},
+    }
+    return Config.model_validate(merge(config.model_dump(exclude={"params"}), decided))
+
+
+def _threads(config: Config, settings: Settings, task: Task) -> int:
+    """By the work alone: the count changes the last bits of a result, so load must not decide."""
+    from rltrain.networks.sizes import count_weights
+    from rltrain.training.limits import network_widths
+
+    if settings.uses_table():
+        return 1
+    cores = min(os.cpu_count() or 1, _MOST_THREADS)
+    if task.spaces.has_images:
+        return cores
+    work = count_weights(network_widths(config, settings, task)) * getattr(
+        settings, "batch_size", 1
+    )
+    return min(cores, 1 + work // _WORK_FOR_TWO_THREADS)

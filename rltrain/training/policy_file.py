@@ -1,0 +1,67 @@
+"""Policy checkpoints: what goes into one, and the policy that comes back out."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rltrain.config.loading import parse_document
+from rltrain.envs.spaces import Spaces
+from rltrain.envs.task import Task
+from rltrain.errors import InputError
+from rltrain.runs import origins
+from rltrain.runs.checkpoints import enclosing_run, open_policy
+from rltrain.runs.tensor_file import DamagedFile, TensorFile
+from rltrain.training import runtime
+from rltrain.training.limits import check_network_size
+from rltrain.training.plan import Plan, validate
+
+if TYPE_CHECKING:
+    from rltrain.training.engine.policy import Policy
+
+
+def describe(plan: Plan, run_id: str) -> dict[str, Any]:
+    """What a checkpoint holds beside its arrays."""
+    return {"run_id": run_id, "config": plan.config.to_yaml(), "spaces": plan.task.spaces.to_json()}
+
+
+def spaces_of(file: TensorFile) -> Spaces:
+    try:
+        return Spaces.from_json(file.info["spaces"])
+    except (KeyError, TypeError, AttributeError) as error:
+        raise DamagedFile(f"{file.path} does not describe its spaces ({error!r}).") from None
+
+
+def load(
+    target: str | Path, *, last: bool = False, import_paths: Iterable[str | Path] = ()
+) -> "Policy":
+    """The policy in a checkpoint file, or a run folder's best one (`last`: its newest)."""
+    file = open_policy(target, last=last)
+    task = Task(spaces_of(file))
+    scope = origins.scope_for(file.info.get("run_id", ""), enclosing_run(file.path), import_paths)
+    document = parse_document(str(file.info.get("config", "")), f"The config in {file.path}")
+    config, algorithm, settings = validate(document, scope)
+    check_network_size(config, settings, task)
+    runtime.start(config.threads or 1)
+    from rltrain.algorithms.agent import Setup
+    from rltrain.training.engine import variables
+    from rltrain.training.engine.policy import Policy
+
+    policy = Policy(algorithm.agent_class()(Setup(config, settings, task, scope)))
+    variables.load(policy.variables, file)
+    return policy
+
+
+def require_fit(file: TensorFile, plan: Plan) -> None:
+    """A run can start from this policy, as far as can be told without building it."""
+    spaces_of(file).require_same(plan.task.spaces, f"{file.path} does not fit this environment")
+    theirs = parse_document(str(file.info.get("config", "")), str(file.path)).values
+    ours = plan.config.model_dump()
+    for section, key in _MUST_MATCH:
+        if (was := theirs.get(section, {}).get(key)) != ours[section][key]:
+            raise InputError(f"{file.path} was trained with {section}.{key}={was}. Use the same.")
+
+
+_MUST_MATCH = (
+    *(("network", key) for key in ("hidden", "activation", "layer_norm", "encoder")),
+    *(("env", key) for key in ("normalize_obs", "normalize_reward")),
+)

@@ -1,0 +1,63 @@
+"""Loading TensorFlow quietly and quickly, with the threads that a run asks for."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+# Keras imports these when they are installed, for features that rltrain never uses.
+_UNUSED_BY_US = ("scipy", "matplotlib", "pandas", "sklearn", "jax", "grain", "IPython")
+_hidden: tuple[str, ...] = ()
+
+
+def own_process() -> None:
+    """Declare that no other code here needs those features, which saves seconds at start."""
+    global _hidden
+    _hidden = _UNUSED_BY_US
+
+
+def start(threads: int) -> int:
+    """Import TensorFlow. Returns the threads it has: a process can set them only once."""
+    _load()
+    import tensorflow as tf
+
+    threading = tf.config.threading
+    with suppress(RuntimeError):
+        threading.set_intra_op_parallelism_threads(threads)
+        threading.set_inter_op_parallelism_threads(1)
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
+    return threading.get_intra_op_parallelism_threads() or os.cpu_count() or 1
+
+
+@cache
+def _load() -> None:
+    from rltrain.training.compile_cache import staging_folder
+
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    flag = f'--tf_xla_persistent_cache_directory="{staging_folder()}"'
+    os.environ["TF_XLA_FLAGS"] = f"{os.environ.get('TF_XLA_FLAGS', '')} {flag}"
+    with _lean_imports():
+        import keras  # noqa: F401
+        import tensorflow  # noqa: F401
+
+
+@contextmanager
+def _lean_imports() -> Iterator[None]:
+    hidden = [name for name in _hidden if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    collecting = gc.isenabled()
+    # The import makes a million objects that never die; scanning them is a fifth of its time.
+    gc.disable()
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+        if _hidden:
+            gc.freeze()
+        if collecting:
+            gc.enable()

@@ -1,0 +1,79 @@
+"""Puts together the parts that the loop drives, fresh or from a saved state."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any
+
+from rltrain.algorithms.agent import Agent, Setup
+from rltrain.envs.pool import Recipe
+from rltrain.envs.seeds import Purpose
+from rltrain.runs.checkpoints import POLICY, Checkpoints
+from rltrain.runs.folder import RunFolder
+from rltrain.runs.metrics import MetricLog
+from rltrain.runs.tensor_file import TensorFile
+from rltrain.training import policy_file
+from rltrain.training.engine import variables
+from rltrain.training.engine.asynchronous import AsynchronousRunner
+from rltrain.training.engine.compiled import CompiledRunner
+from rltrain.training.engine.hosted import HostedRunner
+from rltrain.training.engine.policy import Policy
+from rltrain.training.engine.runner import Runner
+from rltrain.training.evaluation import Evaluator, safety_cap
+from rltrain.training.ledger import Ledger
+from rltrain.training.loop import Loop
+from rltrain.training.plan import Plan
+from rltrain.training.results import Progress
+from rltrain.training.saving import Saver
+from rltrain.training.signals import StopRequest
+
+log = logging.getLogger(__name__)
+
+
+def make_agent(plan: Plan) -> Agent:
+    return plan.algorithm.agent_class()(Setup(plan.config, plan.settings, plan.task, plan.scope))
+
+
+def make_runner(plan: Plan, agent: Any) -> Runner:
+    kind = CompiledRunner if plan.task.twin else HostedRunner
+    if plan.settings.asynchronous_workers():
+        return AsynchronousRunner(agent, plan.config.seed, kind)
+    return kind(agent, plan.config.seed)
+
+
+def assemble(
+    plan: Plan,
+    run: RunFolder,
+    stop: StopRequest,
+    callback: Callable[[Progress], bool | None] | None,
+    began: float,
+    cleanup: ExitStack,
+) -> Loop:
+    config, checkpoints = plan.config, Checkpoints(run)
+    state = checkpoints.newest_state()
+    policy = Policy(make_agent(plan))
+    if state is None and checkpoints.initial.exists():
+        variables.load(policy.variables, TensorFile(checkpoints.initial, POLICY))
+        policy.agent.steps.assign(0)
+    runner = cleanup.enter_context(closing(make_runner(plan, policy.agent)))
+    saver = Saver(checkpoints, policy, runner, policy_file.describe(plan, run.read_record()["id"]))
+    if state is None:
+        ledger = Ledger(logged_seconds=time.monotonic() - began)
+    else:
+        ledger = saver.restore(state)
+        log.info("Resuming from step %s.", f"{runner.steps + runner.pending_steps:,}")
+    evaluator = None
+    if config.eval.every:
+        recipe = Recipe(
+            config.env, plan.scope, plan.task.spaces, safety_cap(plan.task, config.env.episode_cap)
+        )
+        evaluator = Evaluator(
+            policy, recipe, config.eval.episodes, config.seed, Purpose.CHOOSING_BEST
+        )
+        cleanup.callback(evaluator.close)
+    metrics = cleanup.enter_context(
+        closing(MetricLog(run, config.model_dump(), ledger.log_lengths))
+    )
+    origin = began - ledger.seconds
+    return Loop(config, run.path, runner, evaluator, saver, metrics, ledger, stop, callback, origin)

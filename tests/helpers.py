@@ -1,0 +1,59 @@
+"""Ways to drive rltrain that many tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import rltrain
+from rltrain.config.overrides import apply_overrides
+from rltrain.runs.checkpoints import open_policy
+
+REPOSITORY = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-P", "-m", "rltrain"]
+# The test environments are a user's module, `probes`, found through PYTHONPATH.
+WITH_PROBES = {"PYTHONPATH": str(Path(__file__).parent)}
+
+
+def cli(*arguments, status=0, cwd=None, env=None):
+    """Run the command as a user would, and check how it exits."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+def config(algorithm, env, **overrides):
+    """A config with evaluation off. In a keyword, `__` stands for the dot."""
+    base = {"algorithm": algorithm, "env": env, "threads": 1, "eval": {"every": 0}}
+    return apply_overrides(base, {key.replace("__", "."): v for key, v in overrides.items()})
+
+
+def train(algorithm, env, **overrides):
+    return rltrain.fit(config(algorithm, env, **overrides))
+
+
+def weights(run_dir):
+    """The newest policy's arrays."""
+    return open_policy(run_dir, last=True).read_under("")
+
+
+def same_arrays(first, second):
+    return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)
+
+
+def metric_rows(run_dir):
+    return list(map(json.loads, Path(run_dir, "metrics.jsonl").read_text().splitlines()))
