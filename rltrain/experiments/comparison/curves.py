@@ -1,0 +1,118 @@
+"""Learning curves: each group's mean over seeds, in a band of its 95% interval."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltrain.errors import InputError, import_extra
+from rltrain.experiments.comparison import tables
+from rltrain.experiments.comparison.estimates import bootstrap_interval
+from rltrain.experiments.comparison.results import Comparison, Group
+
+_MOST_POINTS = 200
+# As many as there are colours that can be told apart.
+_MOST_CURVES = 10
+_PANEL_INCHES = (7.5, 4.0)
+_LEGEND_LINE_INCHES = 0.2
+_TEXT_COLUMNS = 80
+_STYLE = {
+    "text.parse_math": False,  # a `$` in a label is a dollar sign
+    "svg.hashsalt": "rltrain",  # the same runs give the same file
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+}
+
+
+class Band(NamedTuple):
+    steps: np.ndarray
+    mean: np.ndarray
+    # The low and the high edge; None for a single seed.
+    interval: np.ndarray | None
+    seeds: int
+
+
+def band(group: Group, metric: str | None = None) -> Band | None:
+    """Seeds log at different steps, so each is interpolated onto shared ones."""
+    curves = [np.array(curve) for seed in group.seeds if (curve := seed.run.curve(metric))]
+    if not curves:
+        return None
+    steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
+    steps = steps[steps >= max(curve[0, 0] for curve in curves)]
+    if len(steps) > _MOST_POINTS:
+        steps = np.linspace(steps[0], steps[-1], _MOST_POINTS)
+    # A seed that stopped early keeps its last value: dropping it would leave only the slow ones.
+    values = np.array([np.interp(steps, curve[:, 0], curve[:, 2]) for curve in curves])
+    interval = bootstrap_interval(values) if len(curves) > 1 else None
+    return Band(steps, values.mean(axis=0), interval, len(curves))
+
+
+def render_curves(
+    environments: Sequence[Sequence[Group]], image_format: str, metric: str | None = None
+) -> bytes:
+    """An image with a panel for each environment's groups."""
+    style = import_extra("matplotlib.style", "plot", "Drawing learning curves")
+    from matplotlib.figure import Figure
+
+    columns = math.ceil(math.sqrt(len(environments) / 2)) or 1
+    rows = math.ceil(len(environments) / columns) or 1
+    legend_lines = min(max(map(len, environments), default=0), _MOST_CURVES)
+    width, height = _PANEL_INCHES[0], _PANEL_INCHES[1] + legend_lines * _LEGEND_LINE_INCHES
+    image = io.BytesIO()
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+        for index, groups in enumerate(environments):
+            _draw_panel(figure.add_subplot(rows, columns, index + 1), groups, metric)
+        metadata = {"Date": None} if image_format == "svg" else None
+        figure.savefig(image, format=image_format, dpi=130, metadata=metadata)
+    return image.getvalue()
+
+
+def require_logged(comparison: Comparison, metric: str) -> None:
+    if not any(seed.run.curve(metric) for group in comparison.groups for seed in group.seeds):
+        raise InputError(
+            f"No finished run logged '{metric}'. Give a key of metrics.jsonl, such as train/return."
+        )
+
+
+def _draw_panel(axes: Any, groups: Sequence[Group], metric: str | None) -> None:
+    shown, legend = groups[:_MOST_CURVES], []
+    for group in shown:
+        if (curve := band(group, metric)) is None:
+            legend.append(
+                (axes.plot([], [], " ")[0], f"{tables.row_label(group)}: nothing to draw")
+            )
+            continue
+        # A line through one point would be invisible.
+        (line,) = axes.plot(curve.steps, curve.mean, marker="o" if len(curve.steps) == 1 else "")
+        if curve.interval is not None:
+            axes.fill_between(
+                curve.steps, *curve.interval, color=line.get_color(), alpha=0.18, lw=0
+            )
+        total = len(group.seeds) + len(group.left_out)
+        count = f"{curve.seeds} of {total}" if curve.seeds < total else str(total)
+        legend.append((line, f"{tables.row_label(group)}, {count} seed{'s' * (total > 1)}"))
+    if (threshold := groups[0].threshold) is not None and metric is None:
+        line = axes.axhline(threshold, color="0.4", linestyle="--", linewidth=1)
+        legend.append((line, f"threshold {threshold:g}"))
+    cut = f" (the best {len(shown)} of {len(groups)} groups)" if len(shown) < len(groups) else ""
+    axes.set_title(_wrapped(tables.heading(groups) + cut), loc="left", fontsize=11)
+    sources = " or ".join(sorted({group.returns_from for group in shown}))
+    axes.set_ylabel(f"{tables.printable(metric or sources + ' return')}\nmean and 95% interval")
+    axes.set_xlabel("environment steps")
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_formatter(lambda steps, _: tables.abbreviated(steps))
+    lines, labels = zip(*legend, strict=True)
+    axes.legend(lines, list(map(_wrapped, labels)), loc="upper left", bbox_to_anchor=(0, -0.16))
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _TEXT_COLUMNS, max_lines=3, placeholder=" …")

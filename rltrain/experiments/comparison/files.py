@@ -1,0 +1,44 @@
+"""Saving a comparison as a plot, a report or a spreadsheet."""
+
+from pathlib import Path
+
+from rltrain.errors import InputError
+from rltrain.experiments.comparison.curves import render_curves, require_logged
+from rltrain.experiments.comparison.report import render_report
+from rltrain.experiments.comparison.results import Comparison
+from rltrain.experiments.comparison.spreadsheet import render_csv
+
+_IMAGE_SUFFIXES = (".png", ".svg")
+
+
+def save(
+    comparison: Comparison,
+    *,
+    plot: str | Path | None = None,
+    html: str | Path | None = None,
+    csv: str | Path | None = None,
+    metric: str | None = None,
+) -> None:
+    """Write the files that are named. The curves show `metric`; by default, the scored return."""
+    if metric is not None:
+        if not (plot or html):
+            raise InputError("--metric chooses what the curves show. Add --plot or --html.")
+        require_logged(comparison, metric)
+    # All are made before any is written, so that a mistake leaves no partial set.
+    contents = []
+    if plot:
+        if (suffix := Path(plot).suffix.lower()) not in _IMAGE_SUFFIXES:
+            raise InputError(f"The plot's name, {plot}, should end in .png or .svg.")
+        environments = list(comparison.by_environment().values())
+        contents.append((plot, render_curves(environments, suffix[1:], metric)))
+    if html:
+        contents.append((html, render_report(comparison, metric)))
+    if csv:
+        contents.append((csv, render_csv(comparison)))
+    for name, content in contents:
+        path = Path(name).expanduser()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,129 @@
+"""From run folders to groups: which runs belong together, and which of them count."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rltrain.errors import InputError
+from rltrain.experiments.comparison import settings
+from rltrain.experiments.comparison.reading import Run, find_runs, read_run
+from rltrain.experiments.comparison.results import Comparison, Group, LeftOut, Seed
+
+_FEW_SEEDS = 10
+
+
+@dataclass
+class _Environment:
+    label: str
+    methods: dict[str, settings.Settings] = field(default_factory=dict)
+    runs: dict[str, list[Run]] = field(default_factory=dict)
+
+
+def compare(
+    paths: str | Path | Iterable[str | Path], *, best: bool = False, threshold: float | None = None
+) -> Comparison:
+    """Compare the runs at or below `paths`, by their last checkpoints or their `best` ones.
+
+    `threshold` takes the place of each environment's own reward threshold.
+    """
+    if threshold is not None and not math.isfinite(threshold):
+        raise InputError(f"The threshold should be a finite number, not {threshold}.")
+    runs = list(map(read_run, find_runs([paths] if isinstance(paths, str | Path) else paths)))
+    environments = _sort_out(run for run in runs if run.config)
+    groups, notes = [], []
+    for environment in environments:
+        methods = list(environment.methods.values())
+        labels, unnamed = settings.method_labels(methods)
+        differing = settings.differing_keys(methods)
+        ranking = []
+        for short, method, members in zip(labels, methods, environment.runs.values(), strict=True):
+            label = f"{environment.label}: {short}" if len(environments) > 1 else short
+            goal = members[0].record.reward_threshold if threshold is None else threshold
+            seeds, left_out = _score(members, label, best, goal)
+            ranking.append(
+                Group(
+                    label=label,
+                    short_label=short,
+                    env=environment.label,
+                    algorithm=method["algorithm"],
+                    settings={key: method[key] for key in differing if key in method},
+                    returns_from="evaluation" if members[0].evaluated else "training",
+                    threshold=goal,
+                    seeds=seeds,
+                    left_out=left_out,
+                )
+            )
+        groups += sorted(ranking, key=lambda group: math.inf if group.mean is None else -group.mean)
+        if unnamed:
+            notes.append(f"On {environment.label}, groups also differ in {', '.join(unnamed)}.")
+    unreadable = [LeftOut(r, "unreadable", r.record.error or "") for r in runs if not r.config]
+    return Comparison("best" if best else "last", groups, unreadable, [*notes, *_caveats(groups)])
+
+
+def _sort_out(runs: Iterable[Run]) -> list[_Environment]:
+    environments: dict[str, _Environment] = {}
+    uses: Counter[str] = Counter()
+    for run in runs:
+        task, method = settings.split_settings(run)
+        # A user's environment may have been edited between runs, which its threshold betrays.
+        task_key = settings.identity([task, run.record.reward_threshold])
+        if task_key not in environments:
+            label = settings.environment_label(task)
+            uses[label] += 1
+            environments[task_key] = _Environment(
+                label if uses[label] == 1 else f"{label} ({uses[label]})"
+            )
+        environment, method_key = environments[task_key], settings.identity(method)
+        environment.methods[method_key] = method
+        environment.runs.setdefault(method_key, []).append(run)
+    return sorted(environments.values(), key=lambda environment: environment.label)
+
+
+def _score(
+    runs: Sequence[Run], label: str, best: bool, threshold: float | None
+) -> tuple[list[Seed], list[LeftOut]]:
+    seeds: dict[int, Seed] = {}
+    left_out = []
+    # Backwards: default folders are named by the time, so the newest of a seed's runs counts.
+    for run in reversed(runs):
+        record, number = run.record, run.config["seed"]
+        score = record.best_return if best else record.final_return
+        if record.status != "completed":
+            left_out.append(LeftOut(run, record.status, record.error or _how_far(run), label))
+        elif score is None or not math.isfinite(score):
+            reason = "no episode ended" if score is None else f"its return is {score}"
+            left_out.append(LeftOut(run, "unscored", reason, label))
+        elif number in seeds:
+            # A repeat is no new evidence, and would only narrow the interval.
+            reason = f"seed {number} is counted from {seeds[number].run.path}"
+            left_out.append(LeftOut(run, "repeat", reason, label))
+        else:
+            curve = [] if threshold is None else run.curve()
+            arrival = next((point for point in curve if point.value >= (threshold or 0)), None)
+            seeds[number] = Seed(run, score, bool(curve), arrival)
+    return [seeds[number] for number in sorted(seeds)], left_out[::-1]
+
+
+def _how_far(run: Run) -> str:
+    # run.json is written when a run starts and ends, so only the log knows about a killed one.
+    steps = max([run.record.steps, *(point.step for point in run.curve("seconds"))])
+    return f"at step {steps:,}"
+
+
+def _caveats(groups: Sequence[Group]) -> Iterator[str]:
+    def schedules(group: Group) -> set[str]:
+        return {settings.identity(seed.run.config["eval"]) for seed in group.seeds}
+
+    if any(1 < len(group.seeds) < _FEW_SEEDS for group in groups):
+        yield f"With fewer than {_FEW_SEEDS} seeds, a bootstrap interval is much too narrow."
+    if any(len(group.seeds) == 1 for group in groups):
+        yield "A single seed gives no interval."
+    if any(g.seeds and any(entry.status == "failed" for entry in g.left_out) for g in groups):
+        yield "Failed runs are in no statistic, which flatters the groups that have them."
+    for group in groups:
+        if group.returns_from == "evaluation" and len(schedules(group)) > 1:
+            yield f"The seeds of {group.label} differ in eval.every or eval.episodes."
+        if group.threshold is not None and (unlogged := len(group.seeds) - len(group.arrivals)):
+            yield f"The threshold figures of {group.label} lack {unlogged} run(s) with no log."

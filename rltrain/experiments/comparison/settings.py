@@ -1,0 +1,136 @@
+"""Which settings make runs different, and short labels that tell groups apart."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rltrain.config.overrides import flatten
+from rltrain.experiments.comparison.reading import Run
+
+Settings = Mapping[str, Any]
+
+# These change what a return means, so scores are comparable only where they agree.
+_ENVIRONMENT = re.compile(r"env\.(id|wrappers|max_episode_steps|kwargs(\..*)?)", re.DOTALL)
+# These leave learning as it is, but for the last bits of a product.
+_INCIDENTAL = re.compile(
+    r"seed|threads|network\.xla|env\.(workers|log_info)|eval\.(every|episodes)|(log|checkpoint)\..*"
+)
+_SCHEDULE_KEYS = {"start", "end", "fraction"}
+# Up to this many differences are all named, even where fewer would tell the groups apart.
+_SHORT_LABEL = 3
+
+
+def split_settings(run: Run) -> tuple[Settings, Settings]:
+    """The settings that define the environment, and those that define the method."""
+    sections = {key: _schedules_as_text(value) for key, value in run.config.items()}
+    # Empty is the same as absent: `kwargs: {}` flattens to other keys than `kwargs: {g: 1}`.
+    flat = {key: value for key, value in flatten(sections).items() if value != {}}
+    environment = {key: value for key, value in flat.items() if _ENVIRONMENT.fullmatch(key)}
+    method = {
+        key: value
+        for key, value in flat.items()
+        if key not in environment and not _INCIDENTAL.fullmatch(key) and value is not None
+    }
+    method["eval"] = "on" if run.evaluated else "off"
+    if start := run.record.init_from:
+        # Seeds that each go on from their own seed of an earlier sweep belong together.
+        method["init_from"] = re.sub(rf"\bseed-{run.config['seed']}\b", "seed-*", start)
+    return environment, method
+
+
+def identity(value: Any) -> str:
+    """Equal for equal settings, whatever their order."""
+    if isinstance(value, dict):
+        return repr(sorted((str(key), identity(item)) for key, item in value.items()))
+    return repr(list(map(identity, value)) if isinstance(value, list) else value)
+
+
+def differing_keys(everyone: Sequence[Settings]) -> list[str]:
+    keys = dict.fromkeys(key for settings in everyone for key in settings)
+    return [key for key in keys if _count_kinds(everyone, [key]) > 1]
+
+
+def environment_label(environment: Settings) -> str:
+    """The id, and whatever was changed about it."""
+    words = [environment["env.id"]]
+    for key, value in environment.items():
+        if key == "env.wrappers" and value:
+            words.append(f"wrappers={as_text(_brief_wrappers(value))}")
+        elif key.startswith("env.kwargs.") or (key == "env.max_episode_steps" and value):
+            words.append(f"{key.removeprefix('env.').removeprefix('kwargs.')}={as_text(value)}")
+    return " ".join(words)
+
+
+def method_labels(methods: Sequence[Settings]) -> tuple[list[str], list[str]]:
+    """A label for each method on one environment, and the differences that labels leave out.
+
+    Algorithms differ in nearly every default, so settings are named only within an algorithm.
+    """
+    families: dict[str, list[Settings]] = {}
+    for method in methods:
+        families.setdefault(method["algorithm"], []).append(method)
+    named, unnamed = {}, []
+    for algorithm, family in families.items():
+        keys = differing_keys(family)
+        named[algorithm] = keys if len(keys) <= _SHORT_LABEL else _telling_keys(family, keys)
+        unnamed += [key for key in keys if key not in named[algorithm]]
+
+    def label(method: Settings) -> str:
+        algorithm = method["algorithm"]
+        words = [
+            f"{key.removeprefix('params.')}={as_text(method.get(key))}"
+            for key in named[algorithm]
+            if key != "eval" or method[key] == "off"
+        ]
+        return " ".join([algorithm, *words] if len(families) > 1 or not words else words)
+
+    return list(map(label, methods)), list(dict.fromkeys(unnamed))
+
+
+def as_text(value: Any) -> str:
+    """As it would be typed in an override."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {as_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(as_text, value)) + "]"
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+
+
+def _telling_keys(family: Sequence[Settings], keys: list[str]) -> list[str]:
+    """Few keys that tell all methods apart. The rest vary only along with these."""
+
+    def merit(key: str) -> tuple[int, bool, bool]:
+        # A switch such as `table` sets the defaults of numbers, never the other way round.
+        is_switch = any(isinstance(method.get(key), bool) for method in family)
+        return _count_kinds(family, [*chosen, key]), key.startswith("params."), is_switch
+
+    chosen: list[str] = []
+    kinds = _count_kinds(family, keys)
+    while _count_kinds(family, chosen) < kinds:
+        chosen.append(max(keys, key=merit))
+    return [key for key in keys if key in chosen]
+
+
+def _count_kinds(everyone: Sequence[Settings], keys: Sequence[str]) -> int:
+    return len({tuple(identity(settings.get(key)) for key in keys) for settings in everyone})
+
+
+def _schedules_as_text(section: Any) -> Any:
+    """A schedule is one setting, not three."""
+
+    def shown(value: Any) -> Any:
+        if not isinstance(value, dict) or value.keys() != _SCHEDULE_KEYS:
+            return value
+        ramp = "" if value["fraction"] == 1 else f"@{value['fraction']}"
+        return f"{value['start']}→{value['end']}{ramp}"
+
+    return {k: shown(v) for k, v in section.items()} if isinstance(section, dict) else section
+
+
+def _brief_wrappers(wrappers: Any) -> Any:
+    if isinstance(wrappers, list):
+        return list(map(_brief_wrappers, wrappers))
+    if isinstance(wrappers, dict) and "id" in wrappers:
+        return f"{wrappers['id']}{as_text(wrappers.get('kwargs') or '')}"
+    return wrappers
