@@ -1,0 +1,43 @@
+"""The user's own modules that a run needs, as opposed to installed ones."""
+
+import shutil
+import site
+import sys
+from collections.abc import Iterable
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from rltrain.training.plan import Plan
+
+
+def own_modules(plan: Plan) -> list[Path]:
+    """Each top-level module's file, or package's folder."""
+    config, installed = plan.config, [*site.getsitepackages(), site.getusersitepackages()]
+    classes = [named.id for named in (*config.env.wrappers, config.network.encoder) if named]
+    paths = [*classes, *(name for name in (config.env.id, config.algorithm) if ":" in name)]
+    folders = [str(folder) for folder in (*plan.scope.folders, Path.cwd(), *sys.path)]
+    places = []
+    for path in paths:
+        # Found without importing it: an encoder would load TensorFlow.
+        spec = PathFinder.find_spec(path.replace(":", ".").partition(".")[0], folders)
+        if spec is not None and spec.name != "rltrain":
+            places += map(Path, spec.submodule_search_locations or [str(spec.origin)])
+    return [place.absolute() for place in places if not any(map(place.is_relative_to, installed))]
+
+
+def copy_with_neighbours(modules: Iterable[Path], target: Path) -> None:
+    """Copy the modules, and the Python files and packages beside them, which they may import."""
+    named = dict.fromkeys(modules)
+    neighbours = [
+        place
+        for folder in dict.fromkeys(module.parent for module in named)
+        for place in (*folder.glob("*.py"), *(f.parent for f in folder.glob("*/__init__.py")))
+        if place.name != "rltrain"
+    ]
+    for place in (*named, *neighbours):
+        if (copy := target / place.name).exists():
+            continue
+        if place.is_dir():
+            shutil.copytree(place, copy, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        elif place.is_file():
+            shutil.copyfile(place, copy)

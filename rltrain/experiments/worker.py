@@ -1,0 +1,107 @@
+"""The handle on a training process, which is replaced whenever it dies or grows."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing import Pipe
+
+import psutil
+
+from rltrain.experiments.jobs import Job
+from rltrain.training.results import FitResult, Progress
+
+# TensorFlow never frees a compiled program, and a user's environment may leak too.
+MAX_GROWTH_BYTES = 512 * 2**20
+_CLOSING_SECONDS = 2.0
+
+
+class LocalWorker:
+    def __init__(self) -> None:
+        self._process: _Process | None = None
+        self._stopped = False
+        self._starting = threading.Lock()
+
+    def begin(self, job: Job) -> Progress | FitResult:
+        self._job = job
+        # TensorFlow takes its thread count once, and the count changes the weights' last bits.
+        if self._process and not self._process.can_take(job):
+            self.close()
+        with self._starting:
+            if self._stopped:
+                return job.as_it_stands()
+            self._process = self._process or _Process(job.threads)
+        return self._exchange(job)
+
+    def proceed(self, keep_going: bool) -> Progress | FitResult:
+        return self._exchange(keep_going)
+
+    def stop(self) -> None:
+        """From any thread: save the run in hand, and start no other."""
+        with self._starting:
+            self._stopped = True
+            if process := self._process:
+                process.handle.terminate()
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.close()
+
+    def _exchange(self, message: Job | bool) -> Progress | FitResult:
+        process = self._process
+        assert process is not None
+        try:
+            return process.exchange(message)
+        except (EOFError, OSError):
+            self.close()
+        if self._stopped:
+            return self._job.as_it_stands()
+        status = process.handle.returncode
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        return self._job.fail(f"The worker process died ({how}).")
+
+
+class _Process:
+    """Not from `multiprocessing`, which would run the user's script again in each worker."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._healthy, self._memory_limit = threads, True, 0
+        self._connection, theirs = Pipe()
+        with theirs:
+            arguments = map(str, (theirs.fileno(), os.getpid()))
+            self.handle = subprocess.Popen(
+                [sys.executable, "-P", "-m", "rltrain.experiments.worker_main", *arguments],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C goes to the parent, which passes it on once
+            )
+        self._connection.send((sys.path, sys.argv))
+
+    def exchange(self, message: Job | bool) -> Progress | FitResult:
+        self._connection.send(message)
+        answer = self._connection.recv()
+        if isinstance(answer, Progress):
+            self._memory_limit = self._memory_limit or self._memory() + MAX_GROWTH_BYTES
+            return answer
+        result, self._healthy = answer
+        return result
+
+    def can_take(self, job: Job) -> bool:
+        if not self._healthy or job.threads != self._threads or self.handle.poll() is not None:
+            return False
+        return not self._memory_limit or self._memory() <= self._memory_limit
+
+    def close(self) -> None:
+        self._connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.handle.wait(_CLOSING_SECONDS)
+        self.handle.kill()
+        self.handle.wait()
+
+    def _memory(self) -> int:
+        try:
+            return psutil.Process(self.handle.pid).memory_info().rss
+        except psutil.Error:
+            return 0

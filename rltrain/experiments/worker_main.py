@@ -1,0 +1,80 @@
+"""A training process: runs one job after another, so TensorFlow is imported once."""
+
+import contextlib
+import gc
+import os
+import sys
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+
+from rltrain.config.imports import ImportScope
+from rltrain.errors import Interrupted, RltrainError
+from rltrain.experiments.jobs import Job
+from rltrain.training import runtime
+from rltrain.training.fitting import fit_plan
+from rltrain.training.lifecycle import Callback
+from rltrain.training.plan import resolve
+from rltrain.training.results import FitResult, Progress
+
+_REPORT_SECONDS = 0.5
+
+
+def serve(connection: Connection) -> None:
+    """Answers each job with reports, then its result and whether this process can take more."""
+    runtime.own_process()
+    sys.path[:], sys.argv[:] = connection.recv()
+    while True:
+        job = connection.recv()
+        connection.send(_train(job, _reporter(connection)))
+        gc.collect()
+
+
+def _train(job: Job, callback: Callback) -> tuple[FitResult, bool]:
+    began = time.monotonic()
+    try:
+        # Left to itself, a machine with more cores might choose another thread count.
+        document = job.document.override(job.overrides | {"threads": job.threads})
+        plan = resolve(document, ImportScope(job.module_folders))
+        return fit_plan(plan, job.run_dir, resume=True, callback=callback, began=began), True
+    except Interrupted as stop:
+        # The signal may have cut an import in half.
+        return stop.result, False
+    except RltrainError as error:
+        return job.fail(str(error)), True
+    except Exception:
+        return job.fail(traceback.format_exc().rstrip()), False
+
+
+def _reporter(connection: Connection) -> Callback:
+    """Reports by the clock, and on entering each tenth of the run, which is where tuning prunes."""
+    due, tenth = 0.0, -1
+
+    def report(progress: Progress) -> bool | None:
+        nonlocal due, tenth
+        reached = 10 * progress.steps // progress.total_steps
+        if reached == tenth and time.monotonic() < due:
+            return None
+        due, tenth = time.monotonic() + _REPORT_SECONDS, reached
+        connection.send(progress)
+        return connection.recv()
+
+    return report
+
+
+def _die_with(parent: int) -> None:
+    """At once, so that a rerun of a killed sweep finds no folder still locked."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    descriptor, parent = map(int, sys.argv[1:])
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
+        serve(Connection(descriptor))
+    # Tearing TensorFlow down is slow, and saves nothing.
+    sys.stdout.flush()
+    os._exit(0)
