@@ -3,7 +3,6 @@
 import tensorflow as tf
 
 from rltrain.algorithms.stochastic_policy import Judged, StochasticPolicy
-from rltrain.rl.distributions import Distribution
 from rltrain.rl.loops import Metrics, train_epochs
 from rltrain.rl.losses import adapt_kl_penalty, clipped_surrogate
 from rltrain.rl.random import Random
@@ -20,30 +19,29 @@ class PPO(StochasticPolicy):
     def learn(self, batch: Rollout, random: Random) -> Metrics:
         params = self.params
         steps, metrics = self.judge(batch)
-        old_policy = self.policy(steps.observation)
 
         def moved_too_far(epoch: Metrics) -> tf.Tensor:
             return epoch["policy/kl"] > params.stop_kl
 
         metrics |= train_epochs(
-            (steps, old_policy),
-            lambda minibatch: self.optimizer.minimize(lambda: self.loss(*minibatch)),
+            steps,
+            lambda minibatch: self.optimizer.minimize(lambda: self.loss(minibatch)),
             params.epochs,
             params.batch_size,
             random,
             until=None if params.stop_kl is None else moved_too_far,
         )
         if params.objective == "kl_penalty" and params.target_kl is not None:
-            kl = tf.reduce_mean(old_policy.kl(self.policy(steps.observation)))
+            kl = tf.reduce_mean(steps.old_policy.kl(self.policy(steps.observation)))
             metrics["policy/beta"] = self.beta.assign(
                 adapt_kl_penalty(self.beta, kl, params.target_kl)
             )
         return metrics
 
-    def loss(self, steps: Judged, old_policy: Distribution) -> tuple[tf.Tensor, Metrics]:
+    def loss(self, steps: Judged) -> tuple[tf.Tensor, Metrics]:
         policy, value = self.predict(steps.observation)
-        ratio = tf.exp(policy.log_prob(steps.action) - old_policy.log_prob(steps.action))
-        kl = old_policy.kl(policy)
+        ratio = tf.exp(policy.log_prob(steps.action) - steps.old_policy.log_prob(steps.action))
+        kl = steps.old_policy.kl(policy)
         if self.params.objective == "clip":
             objective = clipped_surrogate(ratio, steps.advantage, self.params.clip_range)
         else:

@@ -21,6 +21,7 @@ class Judged(NamedTuple):
 
     observation: Observation
     action: tf.Tensor
+    old_policy: Distribution
     advantage: tf.Tensor
     value_target: tf.Tensor
 
@@ -67,16 +68,32 @@ class StochasticPolicy(Agent):
     def judge(self, batch: Rollout, horizon: int | None = None) -> tuple[Judged, Metrics]:
         """GAE(λ) advantages, and the critic's targets that go with them."""
         params = self.params
-        value = batch.each(self.value, batch.observation)
-        next_value = batch.each(self.value, batch.next_observation)
+        observation, action = batch.flat((batch.observation, batch.action))
+        policy, predicted = self.predict(observation)
+        value = batch.grid(self.value(observation) if predicted is None else predicted)
+        next_value = self.next_values(batch, value)
         td_error = returns.td_target(batch.reward, batch.discount(params.gamma), next_value) - value
         decay = params.gamma * params.gae_lambda * batch.continues
         advantage, value = batch.flat((returns.advantages(td_error, decay, horizon), value))
         target = advantage + value
         if params.normalize_advantage:
             advantage = returns.standardize(advantage)
-        judged = Judged(*batch.flat((batch.observation, batch.action)), advantage, target)
+        judged = Judged(observation, action, policy, advantage, target)
         return judged, {"value/explained_variance": returns.explained_variance(value, target)}
+
+    def next_values(self, batch: Rollout, value: tf.Tensor) -> tf.Tensor:
+        """V(s′). Images are dear, and without a time limit s′ is the next row's s."""
+
+        def afresh() -> tf.Tensor:
+            return batch.each(self.value, batch.next_observation)
+
+        def shifted() -> tf.Tensor:
+            last = {name: leaf[-1] for name, leaf in batch.next_observation.items()}
+            return returns.following(value, self.value(last)[None])
+
+        if not self.spaces.has_images:
+            return afresh()
+        return tf.cond(tf.reduce_any(batch.truncated), afresh, shifted)
 
     def total_loss(
         self, objective: tf.Tensor, policy: Distribution, value_error: tf.Tensor | None = None

@@ -36,7 +36,7 @@ class TRPO(StochasticPolicy):
     def improve_policy(self, steps: Judged) -> Metrics:
         params = self.params
         old_weights = self.network.weights.value()
-        old_policy = self.policy(steps.observation)
+        old_policy = steps.old_policy
         old_log_prob = old_policy.log_prob(steps.action)
 
         def surrogate(weights: tf.Tensor) -> tf.Tensor:

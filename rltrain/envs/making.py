@@ -1,7 +1,10 @@
 """From an `env` section to one Gymnasium environment, with a mend for each usual mistake."""
 
 import inspect
+import logging
+import sys
 import warnings
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -71,6 +74,8 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
             )
         if isinstance(creator, type) and not issubclass(creator, gym.Env):
             raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
+        if "mujoco" in sys.modules:
+            sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
         _check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
         return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
     except (gym.error.DependencyNotInstalled, ImportError) as error:
@@ -78,6 +83,13 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
             if str(entry_point).startswith(f"gymnasium.envs.{extra}"):
                 raise missing_extra(spec.id, extra) from error
         raise InputError(f"{spec.id} cannot be made: {error}") from error
+
+
+@cache
+def _mujoco_warning(message: str) -> None:
+    """Once each. Left to itself, MuJoCo prints for every copy and drops a log file here."""
+    if "deprecated" not in message:
+        logging.getLogger(__name__).warning("MuJoCo: %s", message)
 
 
 def _wrapper_class(path: str, scope: ImportScope) -> Any:

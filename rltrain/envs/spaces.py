@@ -171,6 +171,9 @@ class Spaces:
 
     def write(self, arrays: list[np.ndarray], row: int, observation: Any, mask: Any) -> None:
         """Copy one observation, at once: the environment may edit it in place later."""
+        if type(observation) is np.ndarray and observation.shape == self._plain_shape:
+            arrays[0][row] = observation
+            return
         for leaf, array in zip(self.observed, arrays, strict=False):
             value = np.asarray(leaf.pick(observation))
             if value.shape != leaf.shape and (value.size != 1 or array[row].size != 1):
@@ -191,6 +194,11 @@ class Spaces:
                 if ((array - starts).view(np.uint64) >= sizes).any():
                     return f"an {leaf.name} outside its space"
         return None
+
+    @cached_property
+    def _plain_shape(self) -> tuple[int, ...] | None:
+        """The usual case, worth a short cut: one array, and no mask."""
+        return self.leaves[0].shape if len(self.leaves) == 1 and not self.leaves[0].path else None
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -48,7 +48,7 @@ class NetworkBuilder:
             torso = None
             for name, head in heads.items():
                 if head.constant is not None:
-                    outputs[name] = _Constant(head.size, head.constant)(leaves[0])
+                    outputs[name] = LearnedConstant(head.size, head.constant)(leaves[0])
                     continue
                 if torso is None or not shared:
                     torso = self._hidden_layers(_join([*self._encode(leaves), *action]))
@@ -98,7 +98,7 @@ class NetworkBuilder:
         return {"kernel_initializer": f"{self._config.init}_uniform"}
 
 
-class _Constant(keras.Layer):
+class LearnedConstant(keras.Layer):
     def __init__(self, size: int, start: float) -> None:
         super().__init__()
         self.vector = self.add_weight((1, size), initializers.Constant(start))

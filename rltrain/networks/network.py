@@ -1,6 +1,8 @@
 """A Keras model whose weights are one flat vector."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import keras
 import numpy as np
@@ -22,6 +24,7 @@ class Network(Stateful):
         self._model = model
         self._inputs = inputs
         self._shapes = [tuple(weight.shape) for weight in model.trainable_variables]
+        self._held: list[tf.Tensor] = []
         pieces = [weight.numpy().ravel() for weight in model.trainable_variables]
         self.weights = tf.Variable(np.concatenate(pieces))
         self.frozen = [weight.value for weight in model.non_trainable_variables]
@@ -29,11 +32,25 @@ class Network(Stateful):
     def __call__(
         self, observation: Observation, *extra: tf.Tensor, weights: tf.Tensor | None = None
     ) -> dict[str, tf.Tensor]:
-        flat = self.weights if weights is None else weights
-        pieces = tf.split(flat, [math.prod(shape) for shape in self._shapes])
-        shaped = [tf.reshape(*pair) for pair in zip(pieces, self._shapes, strict=True)]
+        if weights is not None:
+            shaped = self._unflatten(weights)
+        else:
+            shaped = self._held or self._unflatten(self.weights)
         features = (*self._inputs(observation), *extra)
         return self._model.stateless_call(shaped, self.frozen, list(features))[0]
+
+    @contextmanager
+    def held_still(self) -> Iterator[None]:
+        """Around a loop that leaves the weights alone: cut them up once, not on every turn."""
+        self._held = self._unflatten(self.weights)
+        try:
+            yield
+        finally:
+            self._held = []
+
+    def _unflatten(self, flat: tf.Tensor) -> list[tf.Tensor]:
+        pieces = tf.split(flat, [math.prod(shape) for shape in self._shapes])
+        return [tf.reshape(*pair) for pair in zip(pieces, self._shapes, strict=True)]
 
     def copy_of_weights(self) -> tf.Variable:
         return variable(self.weights.numpy())

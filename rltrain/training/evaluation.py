@@ -59,7 +59,8 @@ class Evaluator:
             step = self._pool.step(actions, (playing < self._episodes).tolist())
             if fault := step_fault(spaces, step):
                 raise RunFailed(
-                    f"The environment returned {fault} at step {step.time.max() + 1:,} of an evaluation episode."
+                    f"The environment returned {fault} at step {step.time.max() + 1:,} "
+                    "of an evaluation episode."
                 )
             discounted += step.reward.clip(-clip, clip) @ gamma ** np.maximum(step.time, 0)
             observation, starts = step.observation, []

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from rltrain.envs.twins import TOY_TEXT, classic
 from rltrain.envs.twins.base import Twin
 from rltrain.envs.twins.toy_text import ToyText
 from rltrain.errors import RunFailed
+from rltrain.networks.network import Network
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.rl.rollout import Observation, Rollout, rollout_specs
 from rltrain.rl.state import variable, zeros
@@ -133,7 +135,12 @@ class CompiledRunner(Driver):
             tf.TensorArray(s.dtype, most_steps, element_shape=s.shape)
             for s in tf.nest.flatten(specs)
         ]
-        length, _, columns = tf.while_loop(unfinished, step, (0, tf.ones(copies, tf.bool), empty))
+        with ExitStack() as holding:
+            for part in vars(self.agent).values():
+                if isinstance(part, Network):
+                    holding.enter_context(part.held_still())
+            start = (0, tf.ones(copies, tf.bool), empty)
+            length, _, columns = tf.while_loop(unfinished, step, start)
         grids = [tf.ensure_shape(c.stack(), [most_steps, *c.element_shape]) for c in columns]
         return tf.nest.pack_sequence_as(specs, grids), length
 

@@ -1,4 +1,4 @@
-"""Any Gymnasium environment: one compiled call to act, and one for all the learning that follows."""
+"""Any Gymnasium environment: one compiled call to act, and one for the learning that follows."""
 
 import logging
 from typing import Any

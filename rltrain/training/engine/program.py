@@ -20,6 +20,7 @@ from tensorflow.python.framework.ops import EagerTensor
 from rltrain.errors import InputError
 from rltrain.training import compile_cache
 
+_HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
 # First calls share the process's one staging folder.
 _first_call = threading.Lock()
 
@@ -70,7 +71,7 @@ class Program:
             with _first_call, compile_cache.compiling(*self._uncompiled):
                 self._uncompiled = None
                 return self(*arrays)
-        inputs = [EagerTensor(array, "") for array in arrays] + self._captures
+        inputs = [EagerTensor(array, _HOST) for array in arrays] + self._captures
         outputs = execute(self._name, self._outputs, inputs, self._options, self._context)
         return [output._numpy() for output in outputs]
 

@@ -1,0 +1,17 @@
+# DQN on CartPole.
+algorithm: dqn
+env: {id: CartPole-v1, num_envs: 4}
+total_steps: 80_000
+network: {hidden: [64, 64], activation: relu}
+params:
+  # A rate that falls to zero, squared errors and 5-step returns keep it from collapsing late.
+  learning_rate: {start: 2e-3, end: 0}
+  loss: mse
+  n_step: 5
+  batch_size: 64
+  buffer_size: 100_000
+  train_every: 64
+  gradient_steps: 16
+  target_every: 256
+  epsilon: {start: 1, end: 0.1, fraction: 0.2}
+eval: {every: 10_000, episodes: 10}

@@ -1,0 +1,19 @@
+# Double dueling DQN on LunarLander. Needs the box2d extra.
+algorithm: dqn
+env: {id: LunarLander-v3, num_envs: 8}
+total_steps: 300_000
+network: {hidden: [128, 128], activation: relu}
+params:
+  double: true
+  dueling: true
+  n_step: 3
+  gamma: 0.995
+  loss: mse
+  learning_rate: {start: 1e-3, end: 0}
+  batch_size: 128
+  buffer_size: 200_000
+  train_every: 64
+  gradient_steps: 16
+  target_every: 512
+  epsilon: {start: 1, end: 0.02, fraction: 0.15}
+eval: {every: 50_000, episodes: 16}

@@ -1,0 +1,13 @@
+# PPO on LunarLander. Needs the box2d extra.
+algorithm: ppo
+env: {id: LunarLander-v3, num_envs: 32, normalize_obs: true, normalize_reward: true}
+total_steps: 786_432
+params:
+  gamma: 0.999  # the reward for landing comes hundreds of steps late
+  gae_lambda: 0.98
+  learning_rate: {start: 1e-3, end: 0}
+  entropy_coef: 0.01
+  rollout_steps: 128
+  batch_size: 256
+  epochs: 8
+eval: {every: 131_072, episodes: 16}

@@ -1,0 +1,10 @@
+# TRPO on CartPole.
+algorithm: trpo
+env: {id: CartPole-v1, num_envs: 8, normalize_reward: true}
+total_steps: 81_920
+params:
+  target_kl: 0.01  # δ
+  rollout_steps: 128
+  learning_rate: 1e-3  # the critic's; the policy's step comes from δ
+  epochs: 5
+eval: {every: 10_240, episodes: 10}
