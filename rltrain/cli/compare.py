@@ -38,6 +38,9 @@ def compare(
         str | None,
         typer.Option(metavar="KEY", help="Draw this key of metrics.jsonl, such as train/return."),
     ] = None,
+    y_min: Annotated[
+        float | None, typer.Option(metavar="VALUE", help="Cut the curves off below this.")
+    ] = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -46,7 +49,7 @@ def compare(
     from rltrain.experiments.comparison.files import save
 
     comparison = comparing.compare(paths, best=best, threshold=threshold)
-    save(comparison, plot=plot, html=html, csv=csv, metric=metric)
+    save(comparison, plot=plot, html=html, csv=csv, metric=metric, y_min=y_min)
     if as_json:
         print_json(comparison.to_json())
     else:
@@ -61,7 +64,8 @@ def print_comparison(comparison: "Comparison") -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _UNWRAPPED
-    for table in (*tables.score_tables(comparison), tables.left_out_table(comparison)):
+    scores = [part for t in tables.score_tables(comparison) for part in t.fitted(console.width)]
+    for table in (*scores, tables.left_out_table(comparison)):
         if table.rows:
             console.print(table.title, style="bold")
             console.print(_laid_out(table))

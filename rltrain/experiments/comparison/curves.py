@@ -31,6 +31,13 @@ _STYLE = {
 }
 
 
+class View(NamedTuple):
+    """What the curves show; by default, the scored return over its whole range."""
+
+    metric: str | None = None
+    y_min: float | None = None
+
+
 class Band(NamedTuple):
     steps: np.ndarray
     mean: np.ndarray
@@ -54,9 +61,7 @@ def band(group: Group, metric: str | None = None) -> Band | None:
     return Band(steps, values.mean(axis=0), interval, len(curves))
 
 
-def render_curves(
-    environments: Sequence[Sequence[Group]], image_format: str, metric: str | None = None
-) -> bytes:
+def render_curves(environments: Sequence[Sequence[Group]], image_format: str, view: View) -> bytes:
     """An image with a panel for each environment's groups."""
     style = import_extra("matplotlib.style", "plot", "Drawing learning curves")
     from matplotlib.figure import Figure
@@ -70,7 +75,7 @@ def render_curves(
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
         for index, groups in enumerate(environments):
-            _draw_panel(figure.add_subplot(rows, columns, index + 1), groups, metric)
+            _draw_panel(figure.add_subplot(rows, columns, index + 1), groups, view)
         metadata = {"Date": None} if image_format == "svg" else None
         figure.savefig(image, format=image_format, dpi=130, metadata=metadata)
     return image.getvalue()
@@ -83,8 +88,8 @@ def require_logged(comparison: Comparison, metric: str) -> None:
         )
 
 
-def _draw_panel(axes: Any, groups: Sequence[Group], metric: str | None) -> None:
-    shown, legend = groups[:_MOST_CURVES], []
+def _draw_panel(axes: Any, groups: Sequence[Group], view: View) -> None:
+    shown, metric, legend = groups[:_MOST_CURVES], view.metric, []
     for group in shown:
         if (curve := band(group, metric)) is None:
             legend.append(
@@ -109,6 +114,8 @@ def _draw_panel(axes: Any, groups: Sequence[Group], metric: str | None) -> None:
     axes.set_ylabel(f"{tables.printable(metric or sources + ' return')}\nmean and 95% interval")
     axes.set_xlabel("environment steps")
     axes.set_xlim(left=0)
+    if view.y_min is not None and (span := axes.dataLim.ymax - view.y_min) > 0:
+        axes.set_ylim(view.y_min, view.y_min + 1.05 * span)
     axes.xaxis.set_major_formatter(lambda steps, _: tables.abbreviated(steps))
     lines, labels = zip(*legend, strict=True)
     axes.legend(lines, list(map(_wrapped, labels)), loc="upper left", bbox_to_anchor=(0, -0.16))

@@ -117,7 +117,7 @@ def _caveats(groups: Sequence[Group]) -> Iterator[str]:
         return {settings.identity(seed.run.config["eval"]) for seed in group.seeds}
 
     if any(1 < len(group.seeds) < _FEW_SEEDS for group in groups):
-        yield f"With fewer than {_FEW_SEEDS} seeds, a bootstrap interval is much too narrow."
+        yield f"With fewer than {_FEW_SEEDS} seeds, a bootstrap interval tends to be too narrow."
     if any(len(group.seeds) == 1 for group in groups):
         yield "A single seed gives no interval."
     if any(g.seeds and any(entry.status == "failed" for entry in g.left_out) for g in groups):

@@ -11,7 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, StrictInt, ValidationError
+from pydantic_core import from_json
 
 from rltrain.config import yaml_text
 from rltrain.config.overrides import long_form
@@ -41,7 +42,7 @@ class _ConfigShape(BaseModel):
 
     algorithm: str
     env: Env
-    seed: int
+    seed: StrictInt
     eval: dict[str, Any]
 
 
@@ -73,7 +74,7 @@ class Run:
         # Most rows hold no evaluation, and parsing them would take most of the time.
         for line in (line for line in lines if key in line):
             with suppress(ValueError, LookupError, TypeError):  # a kill can cut a row short
-                row = json.loads(line)
+                row = from_json(line)
                 points.append(Point(int(row["step"]), float(row["seconds"]), float(row[metric])))
         return [point for point in points if math.isfinite(point.value)]
 

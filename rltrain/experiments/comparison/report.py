@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rltrain.experiments.comparison import tables
-from rltrain.experiments.comparison.curves import render_curves
+from rltrain.experiments.comparison.curves import View, render_curves
 from rltrain.experiments.comparison.results import Comparison, Group
 from rltrain.experiments.comparison.settings import as_text
 from rltrain.experiments.comparison.tables import TextTable, printable
@@ -26,7 +26,7 @@ summary { cursor: pointer; margin: .5rem 0 }
 """
 
 
-def render_report(comparison: Comparison, metric: str | None = None) -> bytes:
+def render_report(comparison: Comparison, view: View) -> bytes:
     page = Element("html", lang="en")
     head, body = SubElement(page, "head"), SubElement(page, "body")
     SubElement(head, "meta", charset="utf-8")
@@ -40,7 +40,7 @@ def render_report(comparison: Comparison, metric: str | None = None) -> bytes:
     for groups, scores in zip(environments, tables.score_tables(comparison), strict=True):
         SubElement(body, "h2").text = scores.title
         _add_table(body, scores)
-        image = base64.b64encode(render_curves([groups], "svg", metric)).decode()
+        image = base64.b64encode(render_curves([groups], "svg", view)).decode()
         description = f"Learning curves: {tables.heading(groups)}"
         SubElement(body, "img", src=f"data:image/svg+xml;base64,{image}", alt=description)
         for table in (_settings_table(groups), _seeds_table(groups)):

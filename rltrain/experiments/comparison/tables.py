@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from rltrain.experiments.comparison.results import Comparison, Group
 
 _MISSING = "–"
+_REACHED = "reached"
+_GAP = 2
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,19 @@ class TextTable:
     rows: list[list[str]]
     # Columns from this one on hold figures.
     first_figure: int = 1
+
+    def fitted(self, width: int) -> list["TextTable"]:
+        """Itself, or in two parts where the threshold's columns would crush the labels."""
+        columns = zip(self.header, *self.rows, strict=True)
+        needed = sum(max(map(len, column)) + _GAP for column in columns) - _GAP
+        if needed <= width or _REACHED not in self.header:
+            return [self]
+        cut, lines = self.header.index(_REACHED), [self.header, *self.rows]
+        scores, waits = [line[:cut] for line in lines], [line[:1] + line[cut:] for line in lines]
+        return [
+            TextTable(self.title, scores[0], scores[1:]),
+            TextTable("To the threshold", waits[0], waits[1:]),
+        ]
 
 
 def score_tables(comparison: Comparison) -> list[TextTable]:
@@ -92,7 +107,7 @@ def _score_table(groups: Sequence[Group]) -> TextTable:
     columns["IQM"] = lambda group: score(group.iqm)
     if groups[0].threshold is not None:
         facts.append(f"threshold {groups[0].threshold:g}")
-        columns["reached"] = lambda g: f"{g.reached}/{len(g.arrivals)}" if g.arrivals else _MISSING
+        columns[_REACHED] = lambda g: f"{g.reached}/{len(g.arrivals)}" if g.arrivals else _MISSING
         columns["steps"] = lambda group: _shown(group.steps_to_threshold, abbreviated)
         columns["seconds"] = lambda group: _shown(group.seconds_to_threshold, "{:.1f}".format)
     rows = [[cell(group) for cell in columns.values()] for group in groups]
