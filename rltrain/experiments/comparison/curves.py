@@ -114,8 +114,9 @@ def _draw_panel(axes: Any, groups: Sequence[Group], view: View) -> None:
     axes.set_ylabel(f"{tables.printable(metric or sources + ' return')}\nmean and 95% interval")
     axes.set_xlabel("environment steps")
     axes.set_xlim(left=0)
-    if view.y_min is not None and (span := axes.dataLim.ymax - view.y_min) > 0:
-        axes.set_ylim(view.y_min, view.y_min + 1.05 * span)
+    lowest, highest = axes.dataLim.intervaly
+    if view.y_min is not None and lowest < view.y_min < highest:
+        axes.set_ylim(view.y_min, highest + 0.05 * (highest - view.y_min))
     axes.xaxis.set_major_formatter(lambda steps, _: tables.abbreviated(steps))
     lines, labels = zip(*legend, strict=True)
     axes.legend(lines, list(map(_wrapped, labels)), loc="upper left", bbox_to_anchor=(0, -0.16))
