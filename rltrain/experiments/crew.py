@@ -48,6 +48,10 @@ class Crew:
             while isinstance(news, Progress):
                 news = worker.proceed(callback(news) is not False)
             return news
+        except BaseException:
+            # It is in mid-run, and would take the next job for an answer.
+            worker.close()
+            raise
         finally:
             self._idle.put(worker)
 

@@ -16,7 +16,7 @@ def own_modules(plan: Plan) -> list[Path]:
     classes = [named.id for named in (*config.env.wrappers, config.network.encoder) if named]
     paths = [*classes, *(name for name in (config.env.id, config.algorithm) if ":" in name)]
     folders = [str(folder) for folder in (*plan.scope.folders, Path.cwd(), *sys.path)]
-    places = []
+    places: list[Path] = []
     for path in paths:
         # Found without importing it: an encoder would load TensorFlow.
         spec = PathFinder.find_spec(path.replace(":", ".").partition(".")[0], folders)
