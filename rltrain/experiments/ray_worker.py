@@ -1,0 +1,106 @@
+"""The handle on a Ray actor. The run's folder goes to it, and comes back at every checkpoint."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from rltrain.errors import InputError
+from rltrain.experiments.jobs import Job
+from rltrain.experiments.mirror import PIECE_BYTES, Files, Listing
+from rltrain.experiments.ray_node import News, Node
+from rltrain.runs import atomic, origins
+from rltrain.training.lifecycle import recorded_result
+from rltrain.training.results import FitResult, Progress
+
+_POLL_SECONDS = 0.2
+_CLOSING_SECONDS = 10.0
+
+
+class RayWorker:
+    def __init__(self, cpus: float, module_folders: Sequence[Path]) -> None:
+        self._cpus, self._module_folders = cpus, module_folders
+        self._actor: Any = None
+        self._stopped = False
+        self._lock = ExitStack()
+
+    def begin(self, job: Job) -> Progress | FitResult:
+        self._job, self._files = job, Files(job.run_dir)
+        return self._exchange(self._start)
+
+    def proceed(self, keep_going: bool) -> Progress | FitResult:
+        return self._exchange(lambda: self._call("proceed", keep_going and not self._stopped))
+
+    def read(self, name: str, offset: int) -> bytes:
+        return self._call("read", name, offset)
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def close(self) -> None:
+        self._lock.close()
+        if self._actor is not None:
+            with suppress(ray.exceptions.RayError):
+                ray.get(self._actor.close.remote(), timeout=_CLOSING_SECONDS)
+        self._dismiss()
+
+    def _start(self) -> News | None:
+        run = self._files.run
+        self._actor = self._actor or ray.remote(Node).options(num_cpus=self._cpus).remote()
+        # A busy cluster may never find room for the actor.
+        cleared = self._actor.clear.remote()
+        while not (self._stopped or ray.wait([cleared], timeout=_POLL_SECONDS)[0]):
+            pass
+        if self._stopped:
+            self._dismiss()
+            return None
+        self._lock.enter_context(run.locked())
+        for folder in (run.path, run.checkpoints):
+            atomic.remove_partial_files(folder)
+        for name, (size, *_) in self._files.listing().items():
+            for offset in range(0, size, PIECE_BYTES):
+                self._call("append", name, self._files.read(name, offset))
+        self._copied: Listing = self._call("listing")
+        return self._call("begin", self._job)
+
+    def _exchange(self, ask: Callable[[], News | None]) -> Progress | FitResult:
+        try:
+            news = ask()
+            return self._job.as_it_stands() if news is None else self._take_in(*news)
+        except ray.exceptions.RayError as error:
+            reason = f"The Ray worker was lost. {error}"
+        except (InputError, OSError) as error:
+            reason = f"Cannot save the run: {error}"
+        self.close()
+        return self._job.fail(reason)
+
+    def _take_in(self, news: Progress | FitResult, listing: Listing) -> Progress | FitResult:
+        run, ended = self._files.run, isinstance(news, FitResult)
+        if ended or _milestones(listing) != _milestones(self._copied):
+            self._files.update_from(self, listing, self._copied, ended)
+            self._copied = listing
+            if run.holds_run():
+                # The node noted its own paths, for the run and for the user's modules.
+                record = run.read_record()
+                origins.remember(record["id"], self._module_folders)
+                run.write_record(record | recorded_result(run).to_json())
+        if isinstance(news, Progress):
+            return replace(news, run_dir=run.path)
+        self._lock.close()
+        return replace(self._job.as_it_stands(), status=news.status, error=news.error)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        return ray.get(getattr(self._actor, method).remote(*arguments))
+
+    def _dismiss(self) -> None:
+        if self._actor is not None:
+            ray.kill(self._actor)
+            self._actor = None
+
+
+def _milestones(listing: Listing) -> Listing:
+    """The files whose change is worth a copy: all but the logs, which change all the time."""
+    return {k: v for k, v in listing.items() if k.endswith((".safetensors", ".yaml", ".json"))}

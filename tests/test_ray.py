@@ -1,0 +1,112 @@
+"""Sweeps on a real Ray cluster, which has one core and listens on loopback only."""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+import test_ray_cluster
+from helpers import cli, cli_json
+from test_sweep_kit import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
+
+from rltrain.experiments import mirror
+from rltrain.runs import origins
+from rltrain.runs.folder import RunFolder
+
+pytest.importorskip("ray")
+AUTH = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+
+
+@pytest.fixture(scope="module")
+def address():
+    # Short, since Ray's sockets live in it.
+    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as home:
+        # The node shares neither the working folder nor the data folder with the tests.
+        apart = {"RLTRAIN_DATA_DIR": f"{home}/data", "TMPDIR": home}
+        with subprocess.Popen(
+            [sys.executable, "-P", test_ray_cluster.__file__, home],
+            cwd=home,
+            env=os.environ | AUTH | apart,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as cluster:
+            address = cluster.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address
+            cluster.communicate(timeout=60)
+
+
+def test_a_sweep_survives_a_lost_ray_worker_and_a_stop_and_equals_fit_alone(address):
+    project = Project()
+    command = ("sweep", project.config, LENGTHS, "--ray", address, "--out", "out")
+    with project.held(5, *command, env=AUTH) as running:
+        wait_until(lambda: list(Path("out").glob("*/*=5/*/checkpoints/state-*")))
+        psutil.Process(project.trainers()[-1][0]).parent().kill()
+        status, document = outcome(running)
+    assert (status, statuses(document)) == (1, ["completed", "failed", "completed"])
+    first, lost, _ = (RunFolder(run["run_dir"]) for run in document["runs"])
+    assert "Ray worker was lost" in lost.read_record()["error"]
+    finished = fingerprint(first.path)
+
+    with project.held(5, *command, env=AUTH) as running:
+        running.send_signal(signal.SIGTERM)
+        status, document = outcome(running)
+    assert (status, statuses(document)) == (143, ["completed", "interrupted", "completed"])
+    # It was held 250 steps after it resumed, from the checkpoint at 200.
+    assert document["runs"][1]["steps"] > 450
+    project.assert_no_trainer_is_left()
+
+    runs = cli_json(*command, env=AUTH)["runs"]
+    assert all(module.parent != project.folder for _, module in project.trainers())
+    assert fingerprint(first.path) == finished
+    assert Path(first.read_record()["checkpoint"]).is_relative_to("out")
+    assert origins.recall(lost.read_record()["id"]) == (project.folder,)
+    project.assert_same_as_fit_alone(runs)
+
+
+def test_more_jobs_than_the_cluster_has_cores_take_turns(address):
+    Path("lake.yaml").write_text("algorithm: q_learning\nenv: FrozenLake-v1\ntotal_steps: 500\n")
+    command = ("sweep", "lake.yaml", "--seeds", 2, "--jobs", 2, "--ray", "auto")
+    document = cli_json(*command, env=AUTH | {"RAY_ADDRESS": address})
+    assert statuses(document) == ["completed"] * 2
+
+
+def test_an_address_with_no_cluster_is_refused():
+    project = Project()
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        done = cli("sweep", project.config, "--ray", address, status=2)
+    assert f"No Ray cluster answers at {address}" in done.stderr
+    assert not Path("runs").exists()
+
+
+def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
+    monkeypatch.setattr(mirror, "PIECE_BYTES", 4)
+    source, target = mirror.Files(Path("there")), mirror.Files(Path("here"))
+    source.run.checkpoints.mkdir(parents=True)
+    source.run.write_record({"status": "running"})
+    (source.run.checkpoints / "old").write_text("superseded")
+    target.update_from(source, copied := source.listing(), {}, ended=False)
+
+    source.run.write_record({"status": "completed"})
+    (source.run.checkpoints / "old").unlink()
+    (source.run.checkpoints / "new").write_text("in several pieces")
+    listing = source.listing()
+    (source.run.checkpoints / "new").rename("away")
+    with pytest.raises(FileNotFoundError):
+        target.update_from(source, listing, copied, ended=True)
+    assert target.run.read_record()["status"] == "running"
+    assert [file.name for file in target.run.checkpoints.iterdir()] == ["old"]
+
+    Path("away").rename(source.run.checkpoints / "new")
+    target.update_from(source, listing, copied, ended=True)
+    assert target.run.read_record()["status"] == "completed"
+    assert [file.read_text() for file in target.run.checkpoints.iterdir()] == ["in several pieces"]
