@@ -118,7 +118,9 @@ def main(
         if threads not in pools:
             pools[threads] = ProcessPoolExecutor(max(1, jobs // threads), get_context("spawn"))
         chosen = range(first_seed, first_seed + (seeds or GOALS[name].seeds))
-        row, met = table_row(name, list(pools[threads].map(partial(score, name, overrides), chosen)))
+        row, met = table_row(
+            name, list(pools[threads].map(partial(score, name, overrides), chosen))
+        )
         print(row, flush=True)
         all_met &= met
     raise typer.Exit(0 if all_met else 1)

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from rltrain.errors import Interrupted as Interrupted
     from rltrain.errors import RunFailed as RunFailed
     from rltrain.training.evaluation import evaluate as evaluate
+    from rltrain.training.exporting import export as export
     from rltrain.training.fitting import fit as fit
     from rltrain.training.fitting import resume as resume
+    from rltrain.training.playing import play as play
     from rltrain.training.policy_file import load as load
 
 # Each name loads on first use, so that importing rltrain costs nothing.
@@ -19,8 +21,10 @@ _MODULES = {
     "Interrupted": "errors",
     "RunFailed": "errors",
     "evaluate": "training.evaluation",
+    "export": "training.exporting",
     "fit": "training.fitting",
     "load": "training.policy_file",
+    "play": "training.playing",
     "register": "algorithms.registry",
     "resume": "training.fitting",
 }

@@ -10,7 +10,9 @@ import numpy as np
 
 import rltrain
 from rltrain.config.overrides import apply_overrides
-from rltrain.runs.checkpoints import open_policy
+from rltrain.runs.checkpoints import Checkpoints, open_policy
+from rltrain.runs.folder import RunFolder
+from rltrain.training.plan import plan_run
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-P", "-m", "rltrain"]
@@ -44,6 +46,39 @@ def config(algorithm, env, **overrides):
 
 def train(algorithm, env, **overrides):
     return rltrain.fit(config(algorithm, env, **overrides))
+
+
+def probe(name, **kwargs):
+    return {"id": f"probes:{name}-v0", "kwargs": kwargs}
+
+
+def build(algorithm, env, **overrides):
+    """An agent and the runner that trains it, without a run folder."""
+    from rltrain.training.trainer import make_agent, make_runner
+
+    plan = plan_run(config(algorithm, env, **overrides))
+    agent = make_agent(plan)
+    return agent, make_runner(plan, agent)
+
+
+def final_state(run_dir):
+    """Every variable of the newest full state."""
+    return Checkpoints(RunFolder(run_dir)).newest_state().read_under("variables/")
+
+
+def stop_after(steps):
+    """A `fit` callback."""
+    return lambda progress: progress.steps < steps
+
+
+def logged_steps(run_dir):
+    """From metrics.jsonl, having checked that TensorBoard's reader finds the same."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    steps = [row["step"] for row in metric_rows(run_dir)]
+    events = EventAccumulator(str(run_dir), {"scalars": 0}, purge_orphaned_data=False).Reload()
+    assert [event.step for event in events.Scalars("seconds")] == steps
+    return steps
 
 
 def weights(run_dir):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import rltrain
-from rltrain.cli import catalogue, compare, policies, sweep, training, tune, use
+from rltrain.cli import catalogue, compare, policies, sweep, training, tune
 from rltrain.cli.process import run_and_exit
 
 app = typer.Typer(
@@ -39,8 +39,10 @@ app.command("eval")(policies.evaluate)
 app.command("sweep")(sweep.sweep)
 app.command("tune")(tune.tune)
 app.command("compare")(compare.compare)
-app.command("play")(use.play)
-app.command("export")(use.export)
+app.command("play")(policies.play)
+app.command("export")(policies.export)
+app.command("check")(catalogue.check)
+app.command("new")(catalogue.new)
 app.command("list")(catalogue.list_all)
 
 

@@ -1,5 +1,7 @@
 """Commands that take a trained policy."""
 
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -47,3 +49,64 @@ def evaluate(
             **{f"info: {key}": value for key, value in score.info.items()},
         }
     )
+
+
+def play(
+    target: options.Target,
+    overrides: options.Overrides = None,
+    video: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a .gif or .mp4; needs no display.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(min=1, help="How many episodes to play.")] = 1,
+    seed: options.Seed = 0,
+    last: options.Last = False,
+    stochastic: options.Stochastic = False,
+    import_paths: options.ImportPaths = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Watch a policy in a window, or record it."""
+    from rltrain.config.overrides import parse_overrides
+
+    with working(quiet):
+        changes = parse_overrides(overrides or ())
+        policy = rltrain.load(target, last=last, import_paths=import_paths or ())
+        score = rltrain.play(
+            policy, episodes, video=video, seed=seed, stochastic=stochastic, overrides=changes
+        )
+    if as_json:
+        print_json(score.to_json() | {"video": video})
+    else:
+        print_fields({"returns": ", ".join(map(figure, score.returns)), "video": video})
+
+
+class Format(StrEnum):
+    SAVEDMODEL = "savedmodel"
+    ONNX = "onnx"
+
+
+def export(
+    target: options.Target,
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The folder or file to write.")],
+    kind: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="By default, onnx for a .onnx path."),
+    ] = None,
+    last: options.Last = False,
+    import_paths: options.ImportPaths = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a policy that runs without rltrain."""
+    kind = kind or (Format.ONNX if out.suffix == ".onnx" else Format.SAVEDMODEL)
+    with working(quiet):
+        policy = rltrain.load(target, last=last, import_paths=import_paths or ())
+        written = rltrain.export(policy, out, kind.value)
+    if as_json:
+        print_json(written)
+        return
+    ports = [*(("input", port) for port in written["inputs"]), ("output", written["output"])]
+    described = {
+        f"{side} {port['name']}": f"{port['dtype']} {port['shape']}" for side, port in ports
+    }
+    print_fields({kind.value: out, **described})

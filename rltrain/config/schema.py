@@ -91,6 +91,9 @@ class EvalConfig(Section):
         None, "Steps between evaluations; null: a tenth of the run; 0: off."
     )
     episodes: Size = option(10, "Episodes in each evaluation.", le=1_000_000)
+    video: Annotated[Literal["none", "gif", "mp4"], AnyCase] = option(
+        "none", "Record one episode into `videos/` at each evaluation."
+    )
     stop_at: Number | None = option(None, "Finish once an evaluation's mean reaches this.")
 
 

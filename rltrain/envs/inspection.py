@@ -13,7 +13,7 @@ from rltrain.envs import atari
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.making import OLD_API, find_spec, make_env
 from rltrain.envs.model import TransitionModel
-from rltrain.envs.spaces import MASK, Spaces
+from rltrain.envs.spaces import MASK, Spaces, flat_mask
 from rltrain.envs.task import Task
 from rltrain.envs.twins import twin_name
 from rltrain.errors import InputError
@@ -69,19 +69,21 @@ def _check_api(core: gym.Env, env_id: str) -> None:
     is_pair = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
     require(is_pair, "reset does not return (observation, info)")
     core.action_space.seed(0)
-    action = core.action_space.sample(**_mask_argument(core.action_space, first[1].get(MASK)))
+    action = sample_action(core.action_space, first[1].get(MASK))
     require(len(core.step(action)) == 5, "step does not return five values")
 
 
-def _mask_argument(space: gym.Space, mask: Any) -> dict[str, Any]:
-    """Even the trial step takes no masked action."""
+def sample_action(space: gym.Space, mask: Any) -> Any:
+    """A random action. Even a trial step takes none that the environment has masked."""
     if mask is None or not isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-        return {}
-    flat = np.concatenate([np.ravel(part) for part in mask]).astype(bool).astype(np.int8)
-    if isinstance(space, gym.spaces.Discrete):
-        return {"mask": flat} if flat.size == space.n else {}
-    fits = space.nvec.ndim == 1 and flat.size == space.nvec.sum()
-    return {"mask": tuple(np.split(flat, np.cumsum(space.nvec)[:-1]))} if fits else {}
+        return space.sample()
+    sizes = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec)
+    allowed = flat_mask(mask)
+    if len(allowed) != sizes.sum():
+        return space.sample()
+    parts = np.split(allowed * space.np_random.uniform(1, 2, len(allowed)), sizes.cumsum()[:-1])
+    choices = np.reshape([part.argmax() for part in parts], space.shape or ())
+    return (choices + space.start).astype(space.dtype)
 
 
 def _time_limit(env: gym.Env) -> int | None:

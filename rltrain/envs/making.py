@@ -76,6 +76,9 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
             raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
         if "mujoco" in sys.modules:
             sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
+        modes = getattr(creator, "metadata", {}).get("render_modes")
+        if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
+            raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
         _check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
         return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
     except (gym.error.DependencyNotInstalled, ImportError) as error:

@@ -1,6 +1,6 @@
 """Copies of a Gymnasium environment, stepped together in this thread."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     spaces: Spaces
     cap: int | None = None  # cut episodes at this length
     render_mode: str | None = None
+    wrap: Callable[[gym.Env], gym.Env] | None = None
 
 
 class Episode(NamedTuple):
@@ -55,7 +56,7 @@ class Bookmark(NamedTuple):
     """A copy's place: simulators cannot be saved, but a seeded episode can be played again."""
 
     episode: int
-    actions: np.ndarray
+    actions: np.ndarray = np.zeros(0)
 
 
 class Pool(Protocol):
@@ -73,6 +74,8 @@ class Pool(Protocol):
 class _Copy:
     def __init__(self, recipe: Recipe, seeds: EpisodeSeeds) -> None:
         self.env = make_env(recipe.config, recipe.scope, recipe.render_mode)
+        if recipe.wrap is not None:
+            self.env = recipe.wrap(self.env)
         self.seeds = seeds
         self.spaces = recipe.spaces
         self.cap = recipe.cap
@@ -115,10 +118,6 @@ class LocalPool:
         except BaseException:
             self.close()
             raise
-
-    @property
-    def envs(self) -> list[gym.Env]:
-        return [copy.env for copy in self._copies]
 
     def start(self, bookmarks: Sequence[Bookmark | None]) -> Leaves:
         self._observation = [leaf.copy() for leaf in self._observation]

@@ -180,8 +180,9 @@ class Spaces:
                 raise ValueError(f"{leaf.name} has shape {value.shape}, not {leaf.shape}")
             array[row] = value if value.ndim == len(leaf.shape) else value.item()
         if self.masked:
-            allowed = np.concatenate(mask, axis=None) if isinstance(mask, tuple) else mask
-            arrays[-1][row] = np.reshape(allowed, self.actions.width)
+            if mask is None or len(allowed := flat_mask(mask)) != self.actions.width:
+                raise ValueError(f"info['{MASK}'] should have {self.actions.width} entries")
+            arrays[-1][row] = allowed
 
     def fault(self, arrays: list[np.ndarray]) -> str | None:
         """What is wrong with a batch of observations, if anything."""
@@ -210,6 +211,12 @@ class Spaces:
             for leaf in self.leaves
             if leaf.kind == "category"
         }
+
+
+def flat_mask(mask: Any) -> np.ndarray:
+    """One flag for each choice. A MultiDiscrete mask may come as one array for each part."""
+    flat = mask.ravel() if isinstance(mask, np.ndarray) else np.concatenate(mask, axis=None)
+    return flat.astype(bool)
 
 
 def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> Iterator[Leaf]:

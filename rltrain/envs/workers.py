@@ -18,7 +18,8 @@ _CLOSING_SECONDS = 1.0
 
 
 def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
-    return WorkerPool(recipe, seeds) if recipe.config.workers else LocalPool(recipe, seeds)
+    in_workers = recipe.config.workers and not recipe.render_mode
+    return WorkerPool(recipe, seeds) if in_workers else LocalPool(recipe, seeds)
 
 
 class _Worker:

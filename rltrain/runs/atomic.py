@@ -14,6 +14,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, whose content then takes the place of `path`."""
     partial = path.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{path.name}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()
         usual_mode = partial.stat().st_mode
         yield partial

@@ -31,7 +31,7 @@ class RunFolder:
         """A new folder named after the time. `mkdir` decides between simultaneous runs."""
         stamp = time.strftime("%Y%m%d-%H%M%S")
         names = itertools.chain([stamp], (f"{stamp}-{n}" for n in itertools.count(2)))
-        with _writing_to(parent):
+        with writing_to(parent):
             parent.mkdir(parents=True, exist_ok=True)
             while True:
                 path = parent / next(names)
@@ -55,7 +55,7 @@ class RunFolder:
         return self.record_file.is_file()
 
     def require_empty(self) -> None:
-        with _writing_to(self.path):
+        with writing_to(self.path):
             names = [entry.name for entry in self.path.iterdir()] if self.path.exists() else []
         if any(name != _LOCK and not name.startswith(atomic.PARTIAL_PREFIX) for name in names):
             mend = "Add --resume to continue it, or choose" if self.holds_run() else "Choose"
@@ -64,7 +64,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the folder's only writer. The system frees the lock when the process dies."""
-        with _writing_to(self.path):
+        with writing_to(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             lock = self._try_lock(_LOCK_PATIENCE_SECONDS)
         if lock is None:
@@ -115,7 +115,7 @@ class RunFolder:
 
 
 @contextmanager
-def _writing_to(path: Path) -> Iterator[None]:
+def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -15,9 +15,7 @@ from rltrain.runs.folder import RunFolder
 
 def remember(run_id: str, folders: Iterable[Path]) -> None:
     if names := sorted(map(str, folders)):
-        file = _file(run_id)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        atomic.write_text(file, json.dumps(names))
+        atomic.write_text(_file(run_id), json.dumps(names))
 
 
 def recall(run_id: str) -> tuple[Path, ...]:

@@ -35,15 +35,15 @@ class Evaluator:
         self._policy, self._recipe, self._episodes = policy, recipe, episodes
         # The network always sees a batch of this size, so that its last bits never differ.
         self._batch = 8 if recipe.spaces.has_images else 32
-        self._seeds = evaluation_seeds(seed, purpose, min(self._batch, episodes))
+        copies = 1 if recipe.render_mode else min(self._batch, episodes)
+        self._seeds = evaluation_seeds(seed, purpose, copies)
         self._pool = open_pool(recipe, self._seeds)
 
     def play(self, stochastic: bool, abandon: Callable[[], bool] = bool) -> Evaluation | None:
         """None if `abandon()` came true first."""
         policy, spaces, copies = self._policy, self._recipe.spaces, len(self._seeds)
         gamma, clip = policy.agent.setup.settings.gamma, policy.config.env.clip_reward or np.inf
-        no_actions = np.zeros((0, *spaces.actions.shape), spaces.actions.dtype)
-        observation = self._pool.start([Bookmark(0, no_actions)] * copies)
+        observation = self._pool.start([Bookmark(0)] * copies)
         # Each copy's place in the list, and its key: the episode's seed, then the step.
         playing = np.arange(copies)
         keys = np.array([seeds(0) << 32 for seeds in self._seeds])
@@ -108,7 +108,12 @@ def evaluate(
     """Play episodes that training never saw. `overrides` are `env.*` keys, for a variation."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes should be between 1 and {MAX_EPISODES:,}; got {episodes}.")
-    recipe = recipe_for(policy, overrides or {})
+    return score(policy, recipe_for(policy, overrides or {}), episodes, seed, stochastic)
+
+
+def score(
+    policy: "Policy", recipe: Recipe, episodes: int, seed: int, stochastic: bool
+) -> Evaluation:
     with closing(Evaluator(policy, recipe, episodes, seed, Purpose.SCORING)) as evaluator:
         evaluation = evaluator.play(stochastic)
     assert evaluation is not None

@@ -25,6 +25,7 @@ class Loop:
     run_dir: Path
     runner: Runner
     evaluator: Evaluator | None
+    film: Callable[[int], object] | None
     saver: Saver
     log: MetricLog
     ledger: Ledger
@@ -105,6 +106,8 @@ class Loop:
         evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
         if evaluation is None:
             return None
+        if self.film is not None:
+            self.film(self.runner.steps)
         ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
         ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
         # Of equal scores the later wins: it has had more training.

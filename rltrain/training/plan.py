@@ -70,6 +70,7 @@ def plan_run(
 
 def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
     """Everything that can be checked without the environment."""
+    _refuse_misplaced_keys(document)
     config = document.validate(Config, document.values)
     try:
         algorithm = find_algorithm(config.algorithm, scope)
@@ -82,6 +83,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     config, algorithm, settings = validate(document, scope)
     # Imported late, so that a mistake in the file is reported before Gymnasium loads.
     from rltrain.envs.inspection import environment_defaults, inspect_task
+    from rltrain.envs.video import require_filmable
     from rltrain.training.limits import check_limits
 
     values = merge({"env": environment_defaults(config.env, scope)}, document.values)
@@ -98,6 +100,8 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     settings = _settings(document, algorithm, config.params | settings.resolve(task))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
+    if config.eval.video != "none":
+        require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
     name = document.path.stem if document.path else unnamed
     return Plan(name, config, algorithm, settings, task, scope)
@@ -105,6 +109,17 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
 
 def fitting_algorithms(task: Task) -> list[str]:
     return [name for name, entry in ALGORITHMS.items() if not entry.settings.objection(task)]
+
+
+def _refuse_misplaced_keys(document: Document) -> None:
+    """A real key at the top level, where the nearest name there would only mislead."""
+    for key in document.values:
+        if key in Config.model_fields:
+            continue
+        sections = [(name, field.annotation) for name, field in Config.model_fields.items()]
+        for name, model in (*sections, *(("params", a.settings) for a in ALGORITHMS.values())):
+            if key in getattr(model, "model_fields", ()):
+                raise document.problem(key, f"unknown key. Did you mean '{name}.{key}'?")
 
 
 def _settings(document: Document, algorithm: Algorithm, given: dict[str, Any]) -> Settings:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any
 
 from rltrain.algorithms.agent import Agent, Setup
@@ -24,6 +25,7 @@ from rltrain.training.evaluation import Evaluator, safety_cap
 from rltrain.training.ledger import Ledger
 from rltrain.training.loop import Loop
 from rltrain.training.plan import Plan
+from rltrain.training.playing import play
 from rltrain.training.results import Progress
 from rltrain.training.saving import Saver
 from rltrain.training.signals import StopRequest
@@ -40,6 +42,10 @@ def make_runner(plan: Plan, agent: Any) -> Runner:
     if plan.settings.asynchronous_workers():
         return AsynchronousRunner(agent, plan.config.seed, kind)
     return kind(agent, plan.config.seed)
+
+
+def _film(policy: Policy, run: RunFolder, step: int) -> None:
+    play(policy, video=run.path / "videos" / f"step-{step:010d}.{policy.config.eval.video}")
 
 
 def assemble(
@@ -72,8 +78,11 @@ def assemble(
             policy, recipe, config.eval.episodes, config.seed, Purpose.CHOOSING_BEST
         )
         cleanup.callback(evaluator.close)
+    film = None if config.eval.video == "none" else partial(_film, policy, run)
     metrics = cleanup.enter_context(
         closing(MetricLog(run, config.model_dump(), ledger.log_lengths))
     )
     origin = began - ledger.seconds
-    return Loop(config, run.path, runner, evaluator, saver, metrics, ledger, stop, callback, origin)
+    return Loop(
+        config, run.path, runner, evaluator, film, saver, metrics, ledger, stop, callback, origin
+    )

@@ -40,7 +40,6 @@ class HostedRunner(Driver):
         self._learn = agent_program(agent, "learn", self._learning, columns, self.variables(), xla)
         self._rows: list[tuple[np.ndarray, ...]] = []
         self._playing = [True] * copies if self.whole_episodes else None
-        self._no_actions = np.zeros((0, *spaces.actions.shape), spaces.actions.dtype)
         recipe = Recipe(agent.setup.config.env, agent.setup.scope, spaces, self.cap)
         self._pool = open_pool(recipe, training_seeds(seed, copies))
         self._observation: list[np.ndarray] = []
@@ -68,9 +67,7 @@ class HostedRunner(Driver):
 
     def _begin(self) -> None:
         if not self._observation:
-            self._observation = self._pool.start(
-                [Bookmark(0, self._no_actions)] * self.agent.num_envs
-            )
+            self._observation = self._pool.start([Bookmark(0)] * self.agent.num_envs)
             self._refuse(self.agent.spaces.fault(self._observation))
 
     def _collect(self, tally: Tally, pause: Pause) -> bool:
@@ -162,7 +159,7 @@ class HostedRunner(Driver):
             lost.sum(),
             len(lost),
         )
-        fresh = [Bookmark(episode + 1, self._no_actions) for episode in episodes]
+        fresh = [Bookmark(episode + 1) for episode in episodes]
         self._observation = self._pool.start(
             [b if is_lost else None for b, is_lost in zip(fresh, lost, strict=True)]
         )

@@ -12,7 +12,7 @@ from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
 from rltrain.rl.actions import to_environment
 from rltrain.rl.random import Random
-from rltrain.rl.rollout import observation_specs
+from rltrain.rl.rollout import Observation, observation_specs
 from rltrain.training.engine.agent_programs import agent_program
 from rltrain.training.engine.program import Program
 
@@ -62,6 +62,10 @@ class Policy:
         program = self._program("value", leaves)
         return program(*leaves)[0] if program.facts else None
 
+    def greedy_graph(self, observation: Observation) -> tf.Tensor:
+        """The deterministic policy as TensorFlow operations."""
+        return to_environment(self.spaces.actions, self.agent.greedy(observation))
+
     def _one(self, observation: Any, mask: Any) -> list[np.ndarray]:
         spaces = self.spaces.with_mask(mask is not None)
         leaves = spaces.empty(1)
@@ -90,9 +94,8 @@ class Policy:
                 value = agent.value(observation)
                 return ([], False) if value is None else ([agent.reward_scale.unscale(value)], True)
             if kind == "greedy":
-                action = agent.greedy(observation)
-            else:
-                action = agent.act(observation, Random(tensors[-1]))
+                return [self.greedy_graph(observation)], True
+            action = agent.act(observation, Random(tensors[-1]))
             return [to_environment(spaces.actions, action)], True
 
         keys = [tf.TensorSpec([None], tf.int64)] if kind == "sample" else []

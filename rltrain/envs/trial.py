@@ -1,0 +1,83 @@
+"""A short trial of an environment, for the mistakes that would spoil training quietly."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from rltrain.config.imports import ImportScope
+from rltrain.config.schema import EnvConfig
+from rltrain.envs.failures import blaming_environment
+from rltrain.envs.inspection import sample_action
+from rltrain.envs.making import make_env
+from rltrain.envs.spaces import MASK, Spaces
+from rltrain.errors import InputError
+
+STEPS = 200
+
+
+class Trial(NamedTuple):
+    observation_space: str
+    action_space: str
+    warnings: list[str]
+
+
+class _Moment(NamedTuple):
+    observation: Any
+    reward: Any
+    ended: bool
+    info: dict[str, Any]
+
+
+def try_out(config: EnvConfig, scope: ImportScope, spaces: Spaces) -> Trial:
+    """Raises InputError for what would stop a run, and returns the rest as warnings."""
+    with blaming_environment():
+        with make_env(config, scope) as env:
+            moments = list(_play(env))
+        with make_env(config, scope) as second:
+            again = [moment.observation for moment in _play(second)]
+    for step, moment in enumerate(moments):
+        _require_usable(moment, spaces, f"{config.id}, within {step} steps,")
+    observations = [moment.observation for moment in moments]
+    warnings = []
+    if not all(map(env.observation_space.contains, observations)):
+        warnings.append("Some observations are outside observation_space, in value or in dtype.")
+    if not data_equivalence(observations, again, exact=True):
+        warnings.append(
+            "The same seed and actions gave different observations, so runs will not repeat or "
+            "resume exactly. Call super().reset(seed=seed), and draw from self.np_random."
+        )
+    if MASK in moments[0].info and not config.action_mask:
+        warnings.append(f"info has an '{MASK}'. Set env.action_mask=true to use it.")
+    endings = [moment.info for moment in moments if moment.ended]
+    for key in config.log_info:
+        if endings and not any(key in info for info in endings):
+            warnings.append(f"env.log_info: no episode ended with '{key}' in its info.")
+    return Trial(str(env.observation_space), str(env.action_space), warnings)
+
+
+def _play(env: gym.Env) -> Iterator[_Moment]:
+    env.action_space.seed(0)
+    ended, info = True, {}
+    for step in range(STEPS):
+        if ended:
+            (observation, info), reward, ended = env.reset(seed=step), 0.0, False
+        else:
+            outcome = env.step(sample_action(env.action_space, info.get(MASK)))
+            observation, reward, terminated, truncated, info = outcome  # type: ignore[assignment]
+            ended = bool(terminated or truncated)
+        yield _Moment(copy.deepcopy(observation), reward, ended, info)
+
+
+def _require_usable(moment: _Moment, spaces: Spaces, who: str) -> None:
+    arrays = spaces.empty(1)
+    try:
+        spaces.write(arrays, 0, moment.observation, moment.info.get(MASK))
+        reward = float(np.asarray(moment.reward).item())
+    except (ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{who} broke Gymnasium's API: {error}.") from None
+    if fault := spaces.fault(arrays) or (not np.isfinite(reward) and "a non-finite reward"):
+        raise InputError(f"{who} returned {fault}.")
