@@ -116,5 +116,5 @@ def test_a_stopped_study_continues_with_the_trial_that_it_was_in():
     assert "its total_steps is 600" in cli(*command, "total_steps=700", status=2).stderr
     assert fingerprint("out/trial-0002") == finished
     # The environment's module is beside the first config only.
-    repeat = cli_json("fit", document["best_config"])
-    assert same_arrays(weights(repeat["run_dir"]), weights(f"{document['best']['folder']}/seed-0"))
+    repeat = rltrain.fit(document["best_config"])
+    assert same_arrays(weights(repeat.run_dir), weights(f"{document['best']['folder']}/seed-0"))
