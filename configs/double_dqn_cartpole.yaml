@@ -1,11 +1,12 @@
 # Double DQN on CartPole: the online network picks a′, and the target network values it.
 algorithm: dqn
-env: {id: CartPole-v1, num_envs: 4}
-total_steps: 80_000
+# The angle and the position differ tenfold in scale, and the policy must heed both.
+env: {id: CartPole-v1, num_envs: 4, normalize_obs: true}
+total_steps: 60_000
 network: {hidden: [64, 64], activation: relu}
 params:
   double: true
-  # A rate that falls to zero, squared errors and 5-step returns keep it from collapsing late.
+  # Against a late collapse: a rate that falls to zero, squared errors and 5-step returns.
   learning_rate: {start: 2e-3, end: 0}
   loss: mse
   n_step: 5

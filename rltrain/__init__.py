@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from rltrain.errors import InputError as InputError
     from rltrain.errors import Interrupted as Interrupted
     from rltrain.errors import RunFailed as RunFailed
+    from rltrain.experiments.comparison import compare as compare
+    from rltrain.experiments.sweep import sweep as sweep
+    from rltrain.experiments.tuning import tune as tune
     from rltrain.training.evaluation import evaluate as evaluate
     from rltrain.training.exporting import export as export
     from rltrain.training.fitting import fit as fit
@@ -20,6 +23,7 @@ _MODULES = {
     "InputError": "errors",
     "Interrupted": "errors",
     "RunFailed": "errors",
+    "compare": "experiments.comparison",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "fit": "training.fitting",
@@ -27,6 +31,8 @@ _MODULES = {
     "play": "training.playing",
     "register": "algorithms.registry",
     "resume": "training.fitting",
+    "sweep": "experiments.sweep",
+    "tune": "experiments.tuning",
 }
 __all__ = list(_MODULES)
 

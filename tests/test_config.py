@@ -81,6 +81,7 @@ def test_it_is_read_as_the_user_meant(typed):
         (HEAD + "params: {learning_rate: .nan}", "params.learning_rate: should be"),
         (HEAD + "total_steps: 1.5", "total_steps: should be a valid integer"),
         (HEAD + "total_steps: 0", "total_steps: should be greater than or equal to 1"),
+        ("algorithm: dqn\nenv: {id: CartPole-v1, num_envs: 1e6}", "less than or equal to 4096"),
         (HEAD + "seed: yes", "seed: should be a number"),
         (
             HEAD + "params:\n\tgamma: 1",
@@ -130,6 +131,7 @@ def test_overrides_reach_any_key():
     assert config.network.hidden == [8, 4]
     assert config.params["epsilon"] == {"start": 1, "end": 0.1, "fraction": 0.3}
     assert resolve(CLEAN, "params.epsilon={start: 1, end: 0}").params["epsilon"]["fraction"] == 1
+    assert resolve(HEAD, "params.learning_rate.end=0").params["learning_rate"]["start"] == 1e-3
     with pytest.raises(InputError, match=r"override params\.gamma: should be"):
         resolve(CLEAN, "params.gamma=2")
     with pytest.raises(InputError, match="key=value"):

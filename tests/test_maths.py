@@ -128,7 +128,7 @@ def test_each_epoch_uses_every_sample_and_can_stop_early():
 
     def update(rows):
         seen.append(flat(rows))
-        return {"calls": len(seen)}
+        return {"calls": tf.constant(len(seen))}
 
     metrics = train_epochs(tf.range(10), update, 5, 4, Random(0), lambda epoch: epoch["calls"] > 3)
     assert metrics["updates"] == 6

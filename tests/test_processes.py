@@ -117,7 +117,7 @@ def test_a_dead_worker_fails_the_run(launch):
     victim.kill()
     _, messages = process.communicate(timeout=60)
     assert process.returncode == 1
-    assert "worker process died from signal 9" in messages
+    assert "worker died (signal 9)" in messages
     assert not other.is_running()
 
 

@@ -9,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import local_ray
 import psutil
 import pytest
-import test_ray_cluster
 from helpers import cli, cli_json
-from test_sweep_kit import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
+from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
 
 from rltrain.experiments import mirror
 from rltrain.runs import origins
@@ -30,7 +30,7 @@ def address():
         # The node shares neither the working folder nor the data folder with the tests.
         apart = {"RLTRAIN_DATA_DIR": f"{home}/data", "TMPDIR": home}
         with subprocess.Popen(
-            [sys.executable, "-P", test_ray_cluster.__file__, home],
+            [sys.executable, "-P", local_ray.__file__, home],
             cwd=home,
             env=os.environ | AUTH | apart,
             stdin=subprocess.PIPE,

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from helpers import REPOSITORY, cli, cli_json
-from test_sweep_kit import LENGTHS, Project, fingerprint, outcome, statuses
+from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses
 
 import rltrain
 from rltrain.cli.sweep_progress import Overview, showing

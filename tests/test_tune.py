@@ -8,11 +8,10 @@ from statistics import fmean
 
 import pytest
 from helpers import cli, cli_json, config, metric_rows, same_arrays, weights
-from test_sweep_kit import Project, fingerprint, outcome, statuses
+from sweep_helpers import Project, fingerprint, outcome, statuses
 
 import rltrain
 from rltrain.algorithms.registry import ALGORITHMS
-from rltrain.config.loading import load_document
 from rltrain.errors import InputError
 from rltrain.runs.folder import RunFolder
 from rltrain.training.plan import plan_run
@@ -20,7 +19,7 @@ from rltrain.training.plan import plan_run
 pytest.importorskip("optuna")
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from rltrain.experiments.space import as_overrides, load_space, with_schedules
+from rltrain.experiments.space import as_overrides, load_space
 from rltrain.experiments.tuning import tune
 
 PPO = partial(plan_run, config("ppo", "CartPole-v1"))
@@ -35,8 +34,7 @@ TUNABLE = [
     + [("q_learning", "CartPole-v1"), ("sarsa", "CartPole-v1")],
 )
 def test_default_spaces_fit_their_algorithms_and_leave_out_what_is_fixed(algorithm, env):
-    plan = plan_run(settings := config(algorithm, env))
-    planner = partial(plan_run, with_schedules(load_document(settings), plan).values)
+    planner = partial(plan_run, settings)
     whole, rest = (load_space(None, planner, fixed) for fixed in ((), ["params.gamma"]))
     assert whole.keys() - rest.keys() == {"params.gamma"}
 

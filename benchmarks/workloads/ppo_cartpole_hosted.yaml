@@ -2,5 +2,11 @@
 algorithm: ppo
 env: {id: CartPole-v1, num_envs: 8, compiled: false}
 total_steps: 100_000
-params: {learning_rate: 3e-4, rollout_steps: 32, epochs: 20, batch_size: 256}
+params:
+  gamma: 0.98
+  gae_lambda: 0.8
+  learning_rate: 1e-3
+  rollout_steps: 32
+  epochs: 20
+  batch_size: 256
 eval: {every: 0}

@@ -2,5 +2,12 @@
 algorithm: ppo
 env: {id: LunarLander-v3, num_envs: 16}
 total_steps: 98_304
-params: {learning_rate: 3e-4, rollout_steps: 1024, epochs: 4, batch_size: 64}
+params:
+  gamma: 0.999
+  gae_lambda: 0.98
+  entropy_coef: 0.01
+  learning_rate: 3e-4
+  rollout_steps: 1024
+  epochs: 4
+  batch_size: 64
 eval: {every: 0}

@@ -2,5 +2,5 @@
 algorithm: sac
 env: Pendulum-v1
 total_steps: 5000
-params: {learning_rate: 3e-4, learning_starts: 100, batch_size: 256}
+params: {learning_rate: 1e-3, learning_starts: 100, batch_size: 256}
 eval: {every: 0}

@@ -2,5 +2,5 @@
 algorithm: trpo
 env: {id: CartPole-v1, num_envs: 2}
 total_steps: 100_000
-params: {rollout_steps: 512, cg_steps: 15, epochs: 20, batch_size: 512}
+params: {damping: 1e-3, gae_lambda: 0.98, rollout_steps: 512, cg_steps: 15, epochs: 20, batch_size: 512}
 eval: {every: 0}

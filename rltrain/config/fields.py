@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -58,12 +60,26 @@ def _as_word(given: Any) -> Any:
 _NUMBER = BeforeValidator(_as_number)
 AnyCase = BeforeValidator(_as_word)
 
-Count = Annotated[int, Field(ge=0, le=MAX_COUNT), _NUMBER]
-Size = Annotated[int, Field(ge=1, le=2**31 - 1), _NUMBER]
-Number = Annotated[float, Field(ge=-MAX_FLOAT32, le=MAX_FLOAT32), _NUMBER]
-NonNegative = Annotated[float, Field(ge=0, le=MAX_FLOAT32), _NUMBER]
-Positive = Annotated[float, Field(gt=0, le=MAX_FLOAT32), _NUMBER]
-Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
+
+def _within(low: float, high: float) -> AfterValidator:
+    """Not a Field constraint, which would override a narrower one given to `option`."""
+
+    def check(number: float) -> float:
+        if number < low:
+            raise ValueError(f"should be greater than or equal to {low:,}")
+        if not number <= high:
+            raise ValueError(f"should be less than or equal to {high:,}")
+        return number
+
+    return AfterValidator(check)
+
+
+Count = Annotated[int, _NUMBER, _within(0, MAX_COUNT)]
+Size = Annotated[int, _NUMBER, _within(1, 2**31 - 1)]
+Number = Annotated[float, _NUMBER, _within(-MAX_FLOAT32, MAX_FLOAT32)]
+NonNegative = Annotated[float, _NUMBER, _within(0, MAX_FLOAT32)]
+Positive = Annotated[float, _NUMBER, _within(1e-30, MAX_FLOAT32)]
+Fraction = Annotated[float, _NUMBER, _within(0, 1)]
 
 
 def _auto_or_flag(given: Any, _: Any) -> Any:
@@ -83,9 +99,14 @@ class Schedule(Section):
     fraction: Fraction = option(1.0, "The share of `total_steps` that the ramp takes.", gt=0)
 
 
+@cache
+def _checker(number: Any) -> Callable[[Any], float]:
+    return TypeAdapter(number, config=ConfigDict(allow_inf_nan=False)).validate_python
+
+
 def _number_or_schedule(number: Any) -> Callable[[Any, Any], float | Schedule]:
     def validate(given: Any, _: Any) -> float | Schedule:
-        check = TypeAdapter(number).validate_python
+        check = _checker(number)
         if not isinstance(given, dict | Schedule):
             return check(given)
         schedule = Schedule.model_validate(given)

@@ -1,15 +1,13 @@
 """Copies of an environment shared out over processes, with the same results as in one."""
 
 import contextlib
-import socket
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 
+from rltrain.child_process import ChildProcess
 from rltrain.envs.pool import Bookmark, Leaves, LocalPool, Pool, Recipe, Step
 from rltrain.envs.seeds import EpisodeSeeds
 from rltrain.errors import RltrainError, RunFailed
@@ -22,20 +20,10 @@ def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
     return WorkerPool(recipe, seeds) if in_workers else LocalPool(recipe, seeds)
 
 
-class _Worker:
-    """A fresh interpreter. `multiprocessing` would import the user's script, and TensorFlow."""
-
+class _Worker(ChildProcess):
     def __init__(self, rows: np.ndarray) -> None:
+        super().__init__("rltrain.envs.worker_main")
         self.rows = slice(rows[0], rows[-1] + 1)
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rltrain.envs.worker_main", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the trainer, which then saves
-            )
-        self.connection = Connection(ours.detach())
 
     def send(self, message: Any) -> None:
         # A dead worker is reported by `receive`.
@@ -46,19 +34,10 @@ class _Worker:
         try:
             answer = self.connection.recv()
         except (EOFError, OSError):
-            status = self.process.wait()
-            how = f"from signal {-status}" if status < 0 else f"with exit status {status}"
-            raise RunFailed(f"An environment worker process died {how}.") from None
+            raise RunFailed(f"An environment worker died ({self.cause_of_death()}).") from None
         if isinstance(answer, RltrainError):
             raise answer
         return answer
-
-    def wait(self) -> None:
-        try:
-            self.process.wait(_CLOSING_SECONDS)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
 
 
 class WorkerPool:
@@ -98,10 +77,11 @@ class WorkerPool:
         ]
 
     def close(self) -> None:
+        # All are told first, so that they close side by side.
         for worker in self._workers:
             worker.connection.close()
         for worker in self._workers:
-            worker.wait()
+            worker.close(_CLOSING_SECONDS)
 
     def _ask(self, messages: Iterable[Any]) -> list[Any]:
         for worker, message in zip(self._workers, messages, strict=True):

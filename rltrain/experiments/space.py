@@ -56,12 +56,6 @@ def load_space(source: SpaceSource | None, plan_with: Planner, fixed: Iterable[s
     return space
 
 
-def with_schedules(document: Document, plan: Plan) -> Document:
-    """Spell out the default schedules, so that the default space can vary one end of them."""
-    schedules = {k: v for k, v in plan.config.params.items() if isinstance(v, dict)}
-    return document.override({f"params.{name}": ramp for name, ramp in schedules.items()})
-
-
 def as_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
     """Optuna's parameters as settings. It stores only scalars, so choices are kept as YAML."""
     return {k: yaml_text.parse(v, k)[0] if isinstance(v, str) else v for k, v in params.items()}

@@ -17,7 +17,7 @@ from rltrain.experiments.jobs import Job
 from rltrain.experiments.own_modules import own_modules
 from rltrain.experiments.ray_cluster import ray_crew
 from rltrain.runs.folder import RunFolder
-from rltrain.training.fitting import _changes
+from rltrain.training.fitting import changes_for_resuming
 from rltrain.training.lifecycle import recorded_result
 from rltrain.training.results import FitResult, Progress
 
@@ -100,7 +100,7 @@ def _look_up(point: Point, out: Path) -> SweepRun:
     if not run.holds_run():
         run.require_empty()
     elif run.config_file.exists():
-        total, result = _changes(run, point.plan)["total_steps"], recorded_result(run)
+        total, result = changes_for_resuming(run, point.plan)["total_steps"], recorded_result(run)
         if result.status == "completed" and total == _stored_total(run):
             return SweepRun(job, result)
     return SweepRun(job)

@@ -19,7 +19,7 @@ from rltrain.experiments.crew import Crew
 from rltrain.experiments.grid import MAX_RUNS
 from rltrain.experiments.jobs import Job
 from rltrain.experiments.own_modules import own_modules
-from rltrain.experiments.space import Space, SpaceSource, as_overrides, load_space, with_schedules
+from rltrain.experiments.space import Space, SpaceSource, as_overrides, load_space
 from rltrain.experiments.study import FILE, open_study, unfinished_trials
 from rltrain.experiments.trial import Score, TrialRun
 from rltrain.experiments.tuning_results import Trial, Tuning
@@ -54,8 +54,6 @@ def tune(
     base = plan_run(config, fixed, import_paths)
     if score == "mean" and base.config.eval.stop_at is not None:
         raise InputError("--score mean needs runs of one length. Add eval.stop_at=null.")
-    if space is None:
-        document = with_schedules(document, base)
     ranges = load_space(space, partial(_plan_with, document, base), fixed)
     terms: dict[str, Any] = {f"space for {key}": str(values) for key, values in ranges.items()}
     terms |= flatten(base.config.model_dump(exclude={"threads"})) | {"seeds": seeds, "score": score}

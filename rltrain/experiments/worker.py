@@ -1,20 +1,17 @@
 """The handle on a training process, which is replaced whenever it dies or grows."""
 
 import os
-import subprocess
 import sys
 import threading
-from contextlib import suppress
-from multiprocessing import Pipe
 
 import psutil
 
+from rltrain.child_process import ChildProcess
 from rltrain.experiments.jobs import Job
 from rltrain.training.results import FitResult, Progress
 
 # TensorFlow never frees a compiled program, and a user's environment may leak too.
 MAX_GROWTH_BYTES = 512 * 2**20
-_CLOSING_SECONDS = 2.0
 
 
 class LocalWorker:
@@ -58,30 +55,18 @@ class LocalWorker:
             self.close()
         if self._stopped:
             return self._job.as_it_stands()
-        status = process.handle.returncode
-        how = f"signal {-status}" if status < 0 else f"exit status {status}"
-        return self._job.fail(f"The worker process died ({how}).")
+        return self._job.fail(f"The worker process died ({process.cause_of_death()}).")
 
 
-class _Process:
-    """Not from `multiprocessing`, which would run the user's script again in each worker."""
-
+class _Process(ChildProcess):
     def __init__(self, threads: int) -> None:
+        super().__init__("rltrain.experiments.worker_main", os.getpid())
         self._threads, self._healthy, self._memory_limit = threads, True, 0
-        self._connection, theirs = Pipe()
-        with theirs:
-            arguments = map(str, (theirs.fileno(), os.getpid()))
-            self.handle = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rltrain.experiments.worker_main", *arguments],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C goes to the parent, which passes it on once
-            )
-        self._connection.send((sys.path, sys.argv))
+        self.connection.send((sys.path, sys.argv))
 
     def exchange(self, message: Job | bool) -> Progress | FitResult:
-        self._connection.send(message)
-        answer = self._connection.recv()
+        self.connection.send(message)
+        answer = self.connection.recv()
         if isinstance(answer, Progress):
             self._memory_limit = self._memory_limit or self._memory() + MAX_GROWTH_BYTES
             return answer
@@ -92,13 +77,6 @@ class _Process:
         if not self._healthy or job.threads != self._threads or self.handle.poll() is not None:
             return False
         return not self._memory_limit or self._memory() <= self._memory_limit
-
-    def close(self) -> None:
-        self._connection.close()
-        with suppress(subprocess.TimeoutExpired):
-            self.handle.wait(_CLOSING_SECONDS)
-        self.handle.kill()
-        self.handle.wait()
 
     def _memory(self) -> int:
         try:

@@ -39,7 +39,7 @@ def repeat(
         return index + 1, sums + weighted, until(metrics) if until else stop
 
     limit = tf.cast(count, tf.int32)
-    start = (0, tf.zeros(MAX_METRICS + 1), False)
+    start = (0, tf.zeros(MAX_METRICS + 1), tf.constant(False))
     _, sums, _ = tf.while_loop(lambda index, _, stop: (index < limit) & ~stop, body, start)
     means = tf.unstack(sums[1:] / tf.maximum(sums[0], 1.0))
     return {UPDATES: sums[0], **dict(zip(names, means, strict=False))}

@@ -70,7 +70,7 @@ def fit_plan(
         run.require_empty()
     with run.locked():
         if resume and run.holds_run() and run.config_file.exists():
-            return _continue(run, plan.scope, _changes(run, plan), callback, began)
+            return _continue(run, plan.scope, changes_for_resuming(run, plan), callback, began)
         if not continuing:
             run.require_empty()
         _found(run, plan, initial)
@@ -124,7 +124,7 @@ def _continue(
     return train(plan, run, callback, began)
 
 
-def _changes(run: RunFolder, plan: Plan) -> dict[str, Any]:
+def changes_for_resuming(run: RunFolder, plan: Plan) -> dict[str, Any]:
     """How `fit --resume` differs from the run in the folder: by more steps at most."""
     stored, asked = (
         flatten(load_document(run.config_file).values),

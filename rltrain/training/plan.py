@@ -76,7 +76,13 @@ def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm,
         algorithm = find_algorithm(config.algorithm, scope)
     except InputError as error:
         raise document.problem("algorithm", str(error)) from None
-    return config, algorithm, _settings(document, algorithm, config.params)
+    # The other end of a schedule may come with the defaults for the task, which are not known yet.
+    ends = {
+        k: {"start": 0, "end": 0}
+        for k, v in config.params.items()
+        if isinstance(v, dict) and v.keys() & {"start", "end", "fraction"}
+    }
+    return config, algorithm, _settings(document, algorithm, merge(ends, config.params))
 
 
 def resolve(document: Document, scope: ImportScope) -> Plan:

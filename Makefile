@@ -1,0 +1,54 @@
+# Every target sets up what it needs in .venv. Only Python 3.11+ and make are required.
+PYTHON ?= python3
+BIN := .venv/bin
+PEERS := .venv-peers
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint install dev scores bench soak docs constraints
+
+demo: install  ## Train DQN on CartPole, and evaluate it
+	run=runs/demo/$$(date +%Y%m%d-%H%M%S) && \
+	$(BIN)/rltrain fit configs/dqn_cartpole.yaml --out $$run && $(BIN)/rltrain eval $$run
+
+test: dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+scores: dev  ## ONLY="'*_cartpole'" picks configs
+	$(BIN)/python -m benchmarks.scores $(ONLY) $(ARGS)
+
+bench: dev $(PEERS)/installed  ## ONLY=ppo_cartpole picks rows
+	$(BIN)/python -m benchmarks.run --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
+
+soak: install
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+docs: install  ## Rewrite docs/config.md from the schema
+	$(BIN)/python docs/config_reference.py > docs/config.md
+
+constraints: dev  ## Pin what is installed now
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+install: .venv/installed
+dev: .venv/installed-dev
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[dev]"
+	touch .venv/installed $@
+
+$(PEERS)/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
