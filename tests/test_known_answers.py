@@ -189,6 +189,8 @@ def test_double_dqn_overestimates_less():
             "batch_size": 8,
             "loss": "mse",
         }
+        # A short replay and rare syncs leave the two networks with independent errors.
+        params |= {"buffer_size": 600, "target_every": 1000}
         result = train(
             "dqn",
             probe("NoisyDetour"),

@@ -12,7 +12,7 @@ from rltrain.algorithms.random import UniformRandom
 from rltrain.rl.rollout import rollout_specs
 from rltrain.rl.state import zeros
 
-ONE_STATE = {"desc": ["S"], "is_slippery": False, "reward_schedule": [1, 1, 1]}
+ALWAYS_PAYS = {"desc": ["SF"], "is_slippery": False, "reward_schedule": [1, 1, 1]}
 
 
 class Witness(UniformRandom):
@@ -77,7 +77,7 @@ def test_neighbouring_seeds_share_no_stream(compiled):
 
 @pytest.mark.parametrize("name", ["dqn", "ppo"])
 def test_a_twins_time_limit_is_bootstrapped_through(name):
-    env = {"id": "FrozenLake-v1", "kwargs": ONE_STATE, "max_episode_steps": 5}
+    env = {"id": "FrozenLake-v1", "kwargs": ALWAYS_PAYS, "max_episode_steps": 5}
     params = {"gamma": 0.9, "learning_rate": {"start": 0.01, "end": 0}}
     result = train(name, env, total_steps=40_000, params=params, network__hidden=[16])
     assert result.environment == "compiled"
@@ -125,7 +125,7 @@ def test_whole_episode_methods_cap_an_endless_episode_and_say_so(compiled, caplo
 
 
 @pytest.mark.parametrize(
-    "env", [probe("Counter", length=5), {"id": "FrozenLake-v1", "kwargs": ONE_STATE}]
+    "env", [probe("Counter", length=5), {"id": "FrozenLake-v1", "kwargs": ALWAYS_PAYS}]
 )
 def test_reported_returns_are_raw_whatever_the_agent_learns_from(env):
     scaling = {"env__clip_reward": 0.25, "env__normalize_reward": True, "env__max_episode_steps": 5}

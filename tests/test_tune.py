@@ -34,7 +34,7 @@ TUNABLE = [
     + [("q_learning", "CartPole-v1"), ("sarsa", "CartPole-v1")],
 )
 def test_default_spaces_fit_their_algorithms_and_leave_out_what_is_fixed(algorithm, env):
-    planner = partial(plan_run, settings)
+    planner = partial(plan_run, {"algorithm": algorithm, "env": env})
     whole, rest = (load_space(None, planner, fixed) for fixed in ((), ["params.gamma"]))
     assert whole.keys() - rest.keys() == {"params.gamma"}
 

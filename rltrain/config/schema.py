@@ -111,7 +111,7 @@ class LogConfig(Section):
 
 class Config(Section):
     algorithm: str = option(..., "A name from `rltrain list`, or `module:name` for your own.")
-    env: EnvConfig = option(..., "An id, or the section below.")
+    env: EnvConfig = option(..., "An id, or the `env` section.")
     total_steps: Count = option(100_000, "Environment steps, all copies together.", ge=1)
     seed: Count = option(0, "Decides every random number of the run.")
     threads: Size | None = option(None, "CPU threads; null chooses by the work.", le=256)
