@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 from helpers import REPOSITORY, cli, cli_json, same_arrays, weights
 
 import rltrain
@@ -98,3 +99,15 @@ def test_state_that_no_checkpoint_would_hold_is_refused():
     rltrain.register("secretive", Secretive)
     with pytest.raises(InputError, match="no checkpoint would hold"):
         rltrain.fit({"algorithm": "secretive", "env": "CartPole-v1"})
+
+
+def test_an_operation_that_xla_lacks_gets_the_mend():
+    class Exotic(UniformRandom):
+        def learn(self, batch, random):
+            return {"digits": tf.strings.length(tf.strings.as_string(batch.time[0, 0]))}
+
+    rltrain.register("exotic", Exotic)
+    run = {"algorithm": "exotic", "env": "CartPole-v1", "total_steps": 32}
+    with pytest.raises(rltrain.RunFailed, match=r"network\.xla=false"):
+        rltrain.fit(run)
+    assert rltrain.fit(run, {"network.xla": False}).status == "completed"

@@ -23,10 +23,10 @@ class Params:
         for name, value in settings:
             if isinstance(value, float | Schedule):
                 self._places[name] = len(numbers)
-                is_float = isinstance(value, float)
-                numbers += (
-                    [value] if is_float else [value.start, value.end, value.fraction * total_steps]
-                )
+            if isinstance(value, float):
+                numbers.append(value)
+            elif isinstance(value, Schedule):
+                numbers += [value.start, value.end, value.fraction * total_steps]
         self.numbers = variable(numbers, tf.float32)
 
     def __getattr__(self, name: str) -> Any:

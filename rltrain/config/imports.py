@@ -93,5 +93,5 @@ class ImportScope:
 
 def _places(spec: ModuleSpec) -> list[Path]:
     """The module's file, or the package's folders."""
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    return [Path(str(place)).parent.resolve() / Path(str(place)).name for place in places]
+    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+    return [Path(place).parent.resolve() / Path(place).name for place in places]

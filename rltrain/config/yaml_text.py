@@ -23,7 +23,9 @@ _SCALARS = {
     "float": rf"[-+]?({_DIGITS}\.?[0-9_]*|\.{_DIGITS})([eE][-+]?[0-9]+)?|(?i:[-+]?\.inf|\.nan)",
     "merge": r"<<",
 }
-_RESOLVERS = {None: [(_TAG + tag, re.compile(rf"({form})\Z")) for tag, form in _SCALARS.items()]}
+_RESOLVERS: Any = {
+    None: [(_TAG + tag, re.compile(rf"({form})\Z")) for tag, form in _SCALARS.items()]
+}
 
 
 class _Loader(yaml.SafeLoader):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rltrain.errors import import_extra
@@ -31,5 +32,5 @@ def make(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:
     # The wrapper skips frames and reads the screen itself, so the game's own copy is the cheapest.
     game = gym.make(spec, disable_env_checker=True, **{**kwargs, "frameskip": 1, "obs_type": "ram"})
     height, width = game.unwrapped.ale.getScreenDims()  # type: ignore[attr-defined]
-    game.observation_space = gym.spaces.Box(0, 255, (height, width, 3), "uint8")  # type: ignore[arg-type]
+    game.observation_space = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
     return gym.wrappers.AtariPreprocessing(game, frame_skip=kwargs.get("frameskip", 4))

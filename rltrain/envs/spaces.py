@@ -206,7 +206,7 @@ class Spaces:
         return {
             leaf.name: (
                 np.reshape(leaf.starts, leaf.shape),
-                np.uint64(leaf.sizes).reshape(leaf.shape),
+                np.array(leaf.sizes, np.uint64).reshape(leaf.shape),
             )
             for leaf in self.leaves
             if leaf.kind == "category"

@@ -61,7 +61,8 @@ def try_out(config: EnvConfig, scope: ImportScope, spaces: Spaces) -> Trial:
 
 def _play(env: gym.Env) -> Iterator[_Moment]:
     env.action_space.seed(0)
-    ended, info = True, {}
+    ended = True
+    info: dict[str, Any] = {}
     for step in range(STEPS):
         if ended:
             (observation, info), reward, ended = env.reset(seed=step), 0.0, False

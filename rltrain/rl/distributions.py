@@ -50,7 +50,8 @@ class Categorical(NamedTuple):
     def entropy(self) -> tf.Tensor:
         return -self._expect(self.log_probs)
 
-    def kl(self, other: "Categorical") -> tf.Tensor:
+    def kl(self, other: "Distribution") -> tf.Tensor:
+        assert isinstance(other, Categorical)
         return self._expect(self.log_probs - other.log_probs)
 
     def _expect(self, values: tf.Tensor) -> tf.Tensor:
@@ -75,7 +76,8 @@ class Gaussian(NamedTuple):
     def entropy(self) -> tf.Tensor:
         return _sum_per_row(self.log_std + math.log(math.tau * math.e) / 2)
 
-    def kl(self, other: "Gaussian") -> tf.Tensor:
+    def kl(self, other: "Distribution") -> tf.Tensor:
+        assert isinstance(other, Gaussian)
         log_ratio = self.log_std - other.log_std
         shift = (self.mean - other.mean) * tf.exp(-other.log_std)
         return _sum_per_row(0.5 * (tf.exp(2 * log_ratio) + tf.square(shift) - 1) - log_ratio)

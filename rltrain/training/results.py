@@ -28,8 +28,8 @@ class FitResult:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "FitResult":
         known = {f.name: data[f.name] for f in fields(cls) if f.name in data}
-        paths = {name: Path(known[name]) for name in ("run_dir", "checkpoint") if known.get(name)}
-        return cls(**known | paths)
+        known |= {name: Path(known[name]) for name in ("run_dir", "checkpoint") if known.get(name)}
+        return cls(**known)
 
 
 @dataclass(frozen=True)

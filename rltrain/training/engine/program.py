@@ -6,6 +6,7 @@ which would defeat XLA's cache.
 """
 
 import hashlib
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from tensorflow.python.eager import context
 from tensorflow.python.eager.execute import execute
 from tensorflow.python.framework.ops import EagerTensor
 
-from rltrain.errors import InputError
+from rltrain.errors import InputError, RunFailed
 from rltrain.training import compile_cache
 
 _HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -70,10 +71,20 @@ class Program:
         if self._uncompiled is not None:
             with _first_call, compile_cache.compiling(*self._uncompiled):
                 self._uncompiled = None
-                return self(*arrays)
+                return self._call_first(arrays)
         inputs = [EagerTensor(array, _HOST) for array in arrays] + self._captures
         outputs = execute(self._name, self._outputs, inputs, self._options, self._context)
         return [output._numpy() for output in outputs]
+
+    def _call_first(self, arrays: Sequence[Any]) -> list[np.ndarray]:
+        try:
+            return self(*arrays)
+        except tf.errors.InvalidArgumentError as error:
+            if culprit := re.search(r"unsupported operations.*? on XLA_\w+: (\w+)", error.message):
+                raise RunFailed(
+                    f"XLA cannot compile {culprit[1]}. Set network.xla=false."
+                ) from None
+            raise
 
 
 def _trace(
