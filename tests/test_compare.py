@@ -130,9 +130,9 @@ def test_training_returns_are_labelled_and_kept_apart(capsys):
 
 def test_settings_that_leave_learning_alone_split_nothing():
     incidental = ["threads=2", "log.every=7", "checkpoint.keep=9", "env.workers=2", "eval.every=9"]
-    for seed, override in enumerate(incidental):
+    for seed, override in enumerate([*incidental, "eval.video=gif"]):
         write_run(str(seed), f"seed={seed}", override)
-    assert seeds_by_label() == {"ppo": 5}
+    assert seeds_by_label() == {"ppo": 6}
     assert any("differ in eval.every" in note for note in compare("runs").notes)
 
 

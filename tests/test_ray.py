@@ -110,3 +110,15 @@ def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
     target.update_from(source, listing, copied, ended=True)
     assert target.run.read_record()["status"] == "completed"
     assert [file.read_text() for file in target.run.checkpoints.iterdir()] == ["in several pieces"]
+
+
+def test_a_copy_has_the_videos_and_outlives_an_original_that_vanishes():
+    node, home = mirror.Files(Path("node")), mirror.Files(Path("home"))
+    for name in ("run.json", "checkpoints/best.safetensors", "videos/100.gif"):
+        (node.run.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (node.run.path / name).write_text(name)
+    copied = node.listing()
+    home.update_from(node, copied, {}, ended=False)
+    assert Path("home/videos/100.gif").read_text() == "videos/100.gif"
+    home.update_from(node, {}, copied, ended=True)
+    assert home.listing().keys() == copied.keys()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import REPOSITORY, cli, cli_json
-from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses
+from helpers import REPOSITORY, cli, cli_json, config
+from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
 
 import rltrain
 from rltrain.cli.sweep_progress import Overview, showing
@@ -80,6 +80,44 @@ def test_a_sweep_that_is_stopped_and_killed_leaves_no_process_and_can_be_complet
     finished = fingerprint(saved["run_dir"])
     project.assert_same_as_fit_alone(cli_json(*command)["runs"])
     assert fingerprint(saved["run_dir"]) == finished
+
+
+SIMULATOR = """
+import multiprocessing
+step = Corridor.step
+
+def simulate(desk):
+    with open(desk / "trainers", "a") as file:
+        print(os.getpid(), __file__, file=file)
+    time.sleep(40)
+
+def step_beside_a_simulator(self, action):
+    if self.steps == 100:
+        multiprocessing.get_context("fork").Process(target=simulate, args=[self.desk]).start()
+    return step(self, action)
+
+Corridor.step = step_beside_a_simulator
+"""
+
+
+@pytest.mark.parametrize("victim", ["worker", "sweep"])
+def test_a_process_that_the_environment_forked_ends_with_its_worker(project, victim):
+    module = min(project.folder.glob("*.py"))
+    module.write_text(module.read_text() + SIMULATOR)
+    with project.held(4, "sweep", project.config, "--out", "out") as running:
+        os.kill(project.trainers()[0][0] if victim == "worker" else running.pid, signal.SIGKILL)
+        assert running.wait(20) == (1 if victim == "worker" else -signal.SIGKILL)
+        project.assert_no_trainer_is_left()
+    status = "failed" if victim == "worker" else "killed"
+    wait_until(lambda: RunFolder("out/walk/seed-0").status() == status, seconds=10)
+
+
+def test_a_finished_run_stays_finished_when_it_cannot_be_extended():
+    lake = config("q_learning", "FrozenLake-v1", total_steps=101, env__num_envs=4)
+    done = rltrain.fit(lake, out="out/q_learning_frozenlake-v1/seed-0")
+    (run,) = sweep(lake, {"total_steps": [102]}, out="out").runs
+    assert "already at step 104" in run.result.error
+    assert RunFolder(done.run_dir).status() == "completed"
 
 
 def test_each_run_gets_its_own_thread_count(project):

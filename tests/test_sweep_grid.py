@@ -72,3 +72,15 @@ def test_a_mistake_exits_with_2_and_one_message():
     done = cli("sweep", "lake.yaml", "params.gama=0.9,0.5", "--json", status=2)
     assert done.stderr == "error: override params.gama: unknown key. Did you mean 'gamma'?\n"
     assert not done.stdout
+
+
+def test_namesake_configs_keep_their_folders_when_total_steps_is_raised():
+    for folder, algorithm in (("a", "q_learning"), ("b", "sarsa")):
+        Path(folder).mkdir()
+        Path(folder, "config.yaml").write_text(f"algorithm: {algorithm}\nenv: FrozenLake-v1\n")
+    first, again = (
+        [p.folder for p in expand(["a/config.yaml", "b/config.yaml"], {"total_steps": [n]}, 1, ())]
+        for n in (100, 200)
+    )
+    assert first == again
+    assert len(set(first)) == 2

@@ -57,7 +57,8 @@ def expand(
             plan = plan_run(config, overrides, import_paths)
             label = ",".join(f"{key}={_slug(overrides[key])}" for key in varied)
             cells.append(Point(plan, document, overrides, Path(_slug(plan.name), label)))
-    rows = [_seeded(cell, grid.get("seed"), seeds) for cell in _with_distinct_folders(cells)]
+    cells = _with_distinct_folders(cells, varied)
+    rows = [_seeded(cell, grid.get("seed"), seeds) for cell in cells]
     return [point for column in zip(*rows, strict=True) for point in column]
 
 
@@ -109,7 +110,7 @@ def _slug(value: Any) -> str:
     return re.sub(r"[^\w.+-]+", "_", text).strip("_.") or "none"
 
 
-def _with_distinct_folders(cells: list[Point]) -> list[Point]:
+def _with_distinct_folders(cells: list[Point], varied: Sequence[str]) -> list[Point]:
     """A name that is too long, or that two cells share, gets a hash of what it stands for."""
     uses = Counter(str(cell.folder).casefold() for cell in cells)
 
@@ -117,7 +118,8 @@ def _with_distinct_folders(cells: list[Point]) -> list[Point]:
         name = cell.folder.name.encode()
         if uses[str(cell.folder).casefold()] == 1 and len(name) <= _LONGEST_NAME:
             return cell
-        meaning = repr((cell.document.path or cell.document.values, cell.overrides))
+        values = {key: cell.overrides[key] for key in varied}
+        meaning = repr((cell.document.path or cell.document.values, values))
         start = name[:_LONGEST_NAME].decode(errors="ignore")
         mark = hashlib.sha256(meaning.encode()).hexdigest()[:8]
         return replace(cell, folder=cell.folder.with_name(f"{start}-{mark}"))

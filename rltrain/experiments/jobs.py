@@ -43,5 +43,7 @@ class Job:
             if run.holds_run():
                 with run.locked():
                     result = replace(recorded_result(run), status="failed", error=reason)
-                    run.write_record(run.read_record() | result.to_json())
+                    # An extension that never began takes nothing from a finished run.
+                    if (record := run.read_record())["status"] != "completed":
+                        run.write_record(record | result.to_json())
         return result

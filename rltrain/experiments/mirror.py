@@ -24,7 +24,7 @@ class Files:
     def listing(self) -> Listing:
         """Each file's size, and what tells one version of it from the next."""
         root = self.run.path
-        files = [*root.glob("[!.]*"), *self.run.checkpoints.glob("[!.]*")]
+        files = [*root.glob("[!.]*"), *root.glob("[!.]*/[!.]*")]
         return {
             str(file.relative_to(root)): (status.st_size, status.st_mtime_ns, status.st_ino)
             for file in files
@@ -39,6 +39,8 @@ class Files:
     def update_from(self, source: Source, listing: Listing, copied: Listing, ended: bool) -> None:
         """Fetch what differs between `copied` and `listing`. A kill at any moment is safe."""
         run = self.run
+        if run.record_file.name not in listing:
+            return  # the original is gone, which makes this the only copy
 
         def turn(name: str) -> int:
             if run.path / name == run.record_file:

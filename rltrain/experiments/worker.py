@@ -1,8 +1,10 @@
 """The handle on a training process, which is replaced whenever it dies or grows."""
 
 import os
+import signal
 import sys
 import threading
+from contextlib import suppress
 
 import psutil
 
@@ -12,6 +14,7 @@ from rltrain.training.results import FitResult, Progress
 
 # TensorFlow never frees a compiled program, and a user's environment may leak too.
 MAX_GROWTH_BYTES = 512 * 2**20
+_POLL_SECONDS = 0.5
 
 
 class LocalWorker:
@@ -66,12 +69,22 @@ class _Process(ChildProcess):
 
     def exchange(self, message: Job | bool) -> Progress | FitResult:
         self.connection.send(message)
+        # A process that the environment forked keeps the pipe open when the worker dies.
+        while not self.connection.poll(_POLL_SECONDS):
+            if self.handle.poll() is not None:
+                raise EOFError
         answer = self.connection.recv()
         if isinstance(answer, Progress):
             self._memory_limit = self._memory_limit or self._memory() + MAX_GROWTH_BYTES
             return answer
         result, self._healthy = answer
         return result
+
+    def close(self, patience: float = 2.0) -> None:
+        """Also ends what the environment started, which may hold the run folder's lock."""
+        super().close(patience)
+        with suppress(OSError):
+            os.killpg(self.handle.pid, signal.SIGKILL)
 
     def can_take(self, job: Job) -> bool:
         if not self._healthy or job.threads != self._threads or self.handle.poll() is not None:

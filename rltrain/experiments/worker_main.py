@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import signal
 import sys
 import threading
 import time
@@ -67,7 +68,12 @@ def _die_with(parent: int) -> None:
     """At once, so that a rerun of a killed sweep finds no folder still locked."""
     while os.getppid() == parent:
         time.sleep(0.1)
-    os._exit(1)
+    _end_with_children()
+
+
+def _end_with_children() -> None:
+    """This process leads a group, which holds whatever the environment started."""
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":
@@ -77,4 +83,4 @@ if __name__ == "__main__":
         serve(Connection(descriptor))
     # Tearing TensorFlow down is slow, and saves nothing.
     sys.stdout.flush()
-    os._exit(0)
+    _end_with_children()

@@ -14,7 +14,8 @@ Settings = Mapping[str, Any]
 _ENVIRONMENT = re.compile(r"env\.(id|wrappers|max_episode_steps|kwargs(\..*)?)", re.DOTALL)
 # These leave learning as it is, but for the last bits of a product.
 _INCIDENTAL = re.compile(
-    r"seed|threads|network\.xla|env\.(workers|log_info)|eval\.(every|episodes)|(log|checkpoint)\..*"
+    r"seed|threads|network\.xla|env\.(workers|log_info)|eval\.(every|episodes|video)"
+    r"|(log|checkpoint)\..*"
 )
 _SCHEDULE_KEYS = {"start", "end", "fraction"}
 # Up to this many differences are all named, even where fewer would tell the groups apart.
