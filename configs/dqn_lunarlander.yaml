@@ -1,6 +1,6 @@
 # Double dueling DQN on LunarLander. Needs the box2d extra.
 algorithm: dqn
-env: {id: LunarLander-v3, num_envs: 8}
+env: {id: LunarLander-v3, num_envs: 8, normalize_obs: false}
 total_steps: 300_000
 network: {hidden: [128, 128], activation: relu}
 params:

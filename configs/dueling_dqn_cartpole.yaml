@@ -2,7 +2,7 @@
 algorithm: dqn
 # The angle and the position differ tenfold in scale, and the policy must heed both.
 env: {id: CartPole-v1, num_envs: 4, normalize_obs: true}
-total_steps: 60_000
+total_steps: 61_440
 network: {hidden: [64, 64], activation: relu}
 params:
   dueling: true
@@ -16,4 +16,4 @@ params:
   gradient_steps: 16
   target_every: 256
   epsilon: {start: 1, end: 0.1, fraction: 0.2}
-eval: {every: 10_000, episodes: 10}
+eval: {every: 10_240, episodes: 10}

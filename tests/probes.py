@@ -119,6 +119,7 @@ class NoisyDetour(gym.Env):
 OBSERVATIONS = {
     "vector": spaces.Box(-1, 1, (3,)),
     "offset": spaces.Discrete(3, start=-1),
+    "from_one": spaces.Discrete(3, start=1),
     "everything": spaces.Dict(
         scalar=spaces.Box(-1, 1, ()),
         integers=spaces.Box(-5, 5, (2,), np.int32),
@@ -196,7 +197,8 @@ class Forbidden(gym.Env):
 
     def step(self, action):
         over, self.state = self.state == 1 or action == 1, 1
-        return np.ones(1, np.float32), 10.0 * action, over, False, {"action_mask": [1, 0]}
+        info = {} if over else {"action_mask": [1, 0]}
+        return np.ones(1, np.float32), 10.0 * action, over, False, info
 
 
 class Unrepeatable(Counter):

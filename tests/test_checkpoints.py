@@ -136,6 +136,53 @@ def test_an_unusable_folder_is_found_before_training(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.parametrize("name", ["run.json", ".tmp_notes"])
+def test_someone_elses_files_are_not_taken_for_a_runs(name):
+    Path("theirs").mkdir()
+    Path("theirs", name).write_text('{"mine": 1}')
+    with pytest.raises(InputError, match="already holds something"):
+        rltrain.fit(RUN, out="theirs", resume=True)
+    assert [path.read_text() for path in Path("theirs").iterdir()] == ['{"mine": 1}']
+
+
+def test_a_run_without_its_states_is_not_started_again(unbroken):
+    for state in files("unbroken", "state-*"):
+        state.unlink()
+    with pytest.raises(InputError, match="--init-from"):
+        rltrain.resume("unbroken", {"total_steps": 6400})
+    assert weights("unbroken")["steps"] == 3200
+
+
+def test_a_refused_extension_can_be_tried_again(unbroken):
+    states = {path: path.read_bytes() for path in files("unbroken", "state-*")}
+    for path in states:
+        path.write_bytes(b"damaged")
+    with pytest.raises(InputError, match="is damaged"):
+        rltrain.resume("unbroken", {"total_steps": 3520})
+    for path, content in states.items():
+        path.write_bytes(content)
+    assert rltrain.resume("unbroken", {"total_steps": 3520}).steps == 3520
+
+
+def test_links_in_a_run_folder_lead_no_write_outside_it(unbroken, tmp_path):
+    outside = tmp_path / "outside.txt"
+    outside.write_text("mine")
+    Path(f"unbroken/.tmp{os.getpid()}-run.json").symlink_to(outside)
+    RunFolder("unbroken").write_record(RunFolder("unbroken").read_record())
+    assert outside.read_text() == "mine"
+    Path("unbroken/checkpoints").symlink_to(Path("unbroken/checkpoints").rename(tmp_path / "moved"))
+    with pytest.raises(InputError, match="is a link"):
+        rltrain.resume("unbroken", {"total_steps": 6400})
+
+
+def test_a_training_return_never_competes_with_an_evaluation():
+    before = rltrain.fit(RUN, {"eval.every": 0}, out="run", callback=stop_after(640))
+    after = rltrain.resume("run", {"eval.every": 320, "total_steps": 960})
+    scores = [row["eval/return"] for row in metric_rows("run") if "eval/return" in row]
+    assert before.best_return > max(scores)
+    assert after.best_return == pytest.approx(max(scores), abs=1)
+
+
 def test_a_finished_run_is_reported_or_extended(unbroken, caplog):
     caplog.set_level(logging.INFO, "rltrain")
     assert rltrain.fit(RUN, out="unbroken", resume=True) == rltrain.resume("unbroken") == unbroken

@@ -82,6 +82,8 @@ def test_it_is_read_as_the_user_meant(typed):
         (HEAD + "total_steps: 1.5", "total_steps: should be a valid integer"),
         (HEAD + "total_steps: 0", "total_steps: should be greater than or equal to 1"),
         ("algorithm: dqn\nenv: {id: CartPole-v1, num_envs: 1e6}", "less than or equal to 4096"),
+        (HEAD + "total_steps: 50.000", "50.000 is ambiguous. Write 50 or 50_000"),
+        (HEAD + "network: {encoder: nope:Nope}", "Cannot find the module 'nope'"),
         (HEAD + "seed: yes", "seed: should be a number"),
         (
             HEAD + "params:\n\tgamma: 1",
@@ -131,6 +133,9 @@ def test_overrides_reach_any_key():
     assert config.network.hidden == [8, 4]
     assert config.params["epsilon"] == {"start": 1, "end": 0.1, "fraction": 0.3}
     assert resolve(CLEAN, "params.epsilon={start: 1, end: 0}").params["epsilon"]["fraction"] == 1
+    for typed in ("128,128", "[128 128]"):
+        assert resolve(CLEAN, f"network.hidden={typed}").network.hidden == [128, 128]
+    assert resolve(CLEAN, "params.gamma=1.000").params["gamma"] == 1
     assert resolve(HEAD, "params.learning_rate.end=0").params["learning_rate"]["start"] == 1e-3
     with pytest.raises(InputError, match=r"override params\.gamma: should be"):
         resolve(CLEAN, "params.gamma=2")

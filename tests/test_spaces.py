@@ -54,6 +54,10 @@ def test_offsets_and_masks_are_honoured(name):
     )
 
 
+def test_sarsas_first_step_reads_no_row_outside_the_table():
+    train_strictly("sarsa", observations="from_one")
+
+
 def test_an_offset_observation_has_its_own_row():
     policy = rltrain.load(train_strictly("q_learning", observations="offset").run_dir)
     rows = policy.agent.table.values.numpy()
@@ -64,7 +68,13 @@ def test_an_offset_observation_has_its_own_row():
 
 @pytest.mark.parametrize("name", ["random", "ppo", "trpo", "sac", "td3"])
 def test_box_actions_stay_within_uneven_float64_bounds(name):
-    train_strictly(name, {"normalize_obs": True}, observations="everything", actions="bounded")
+    train_strictly(
+        name,
+        {"normalize_obs": True},
+        params={} if name == "random" else {"max_grad_norm": 1},
+        observations="everything",
+        actions="bounded",
+    )
 
 
 def test_the_replay_holds_one_scale_of_actions():
@@ -109,7 +119,7 @@ def test_a_masked_action_is_never_bootstrapped_from(name):
     network = {"hidden": [], "init": "he"}
     result = train(
         name,
-        probe("Forbidden") | {"action_mask": True},
+        probe("Forbidden") | {"action_mask": True, "normalize_obs": False},
         total_steps=20_000,
         network=network,
         params=params,

@@ -67,6 +67,12 @@ def test_a_strangers_checkpoint_runs_none_of_their_code(written, planted, messag
     write_tensors(best, "policy", file.read_under(""), info)
     with pytest.raises(InputError, match=message):
         rltrain.evaluate(rltrain.load("gift"), 1)
+    Path("gift/config.yaml").write_text(info["config"])
+    with pytest.raises(InputError, match=message):
+        rltrain.fit("gift/config.yaml")
+    Path("gift/run.json").unlink()
+    with pytest.raises(InputError, match=message):
+        rltrain.evaluate(rltrain.load(best.rename("gift/model.safetensors")), 1)
     assert not Path("ran").exists()
 
 

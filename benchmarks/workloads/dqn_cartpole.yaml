@@ -1,10 +1,11 @@
 # 50k steps; after the first 1,000, 128 updates of batch 64 every 256 steps.
 algorithm: dqn
-env: CartPole-v1
+env: {id: CartPole-v1, normalize_obs: false}
 total_steps: 50_000
 network: {hidden: [256, 256], activation: relu}
 params:
   learning_rate: 2.3e-3
+  loss: huber
   batch_size: 64
   buffer_size: 100_000
   learning_starts: 1000

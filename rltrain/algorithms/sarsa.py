@@ -18,7 +18,6 @@ class Sarsa(QLearning):
             specs = rollout_specs(self.spaces, 1, self.num_envs)
             self.waiting = tf.nest.map_structure(lambda spec: zeros(spec.shape, spec.dtype), specs)
             self.waiting.time.assign(self.waiting.time - 1)  # nothing waits yet
-            self.waiting.terminated.assign(~self.waiting.terminated)
 
     def learn(self, batch: Rollout, random: Random) -> Metrics:
         if self.params.expected:
@@ -43,8 +42,12 @@ class Sarsa(QLearning):
         """The rollout one step earlier: the newest step waits until its a′ has been taken."""
 
         def swap(waiting: tf.Variable, steps: tf.Tensor) -> tf.Tensor:
-            earlier = tf.concat([waiting, steps[:-1]], axis=0)
+            earlier = tf.concat([tf.where(anything_waits, waiting, steps[:1]), steps[:-1]], axis=0)
             waiting.assign(steps[-1:])
             return earlier
 
-        return tf.nest.map_structure(swap, self.waiting, batch)
+        # The very first rollout repeats its first step, as padding that counts for nothing.
+        anything_waits = self.waiting.time[0, 0] >= 0
+        earlier = tf.nest.map_structure(swap, self.waiting, batch)
+        first = tf.where(anything_waits, earlier.time[:1], -1)
+        return earlier._replace(time=tf.concat([first, earlier.time[1:]], axis=0))

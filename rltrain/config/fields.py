@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from rltrain.config.yaml_text import DottedThousands
 from rltrain.errors import suggest
 
 MAX_COUNT = 10**12
@@ -46,9 +47,15 @@ def option(default: Any, description: str, **limits: Any) -> Any:
 def _as_number(given: Any) -> Any:
     if isinstance(given, bool):
         raise ValueError("should be a number")
+    return given
+
+
+def _as_count(given: Any) -> Any:
+    if isinstance(given, DottedThousands):
+        raise ValueError(f"{given:.3f} is ambiguous. Write {given:.0f} or {given:.0f}_000.")
     if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", given):
         return re.sub("[, ]", "", given)
-    return given
+    return _as_number(given)
 
 
 def _as_word(given: Any) -> Any:
@@ -74,8 +81,8 @@ def _within(low: float, high: float) -> AfterValidator:
     return AfterValidator(check)
 
 
-Count = Annotated[int, _NUMBER, _within(0, MAX_COUNT)]
-Size = Annotated[int, _NUMBER, _within(1, 2**31 - 1)]
+Count = Annotated[int, BeforeValidator(_as_count), _within(0, MAX_COUNT)]
+Size = Annotated[int, BeforeValidator(_as_count), _within(1, 2**31 - 1)]
 Number = Annotated[float, _NUMBER, _within(-MAX_FLOAT32, MAX_FLOAT32)]
 NonNegative = Annotated[float, _NUMBER, _within(0, MAX_FLOAT32)]
 Positive = Annotated[float, _NUMBER, _within(1e-30, MAX_FLOAT32)]

@@ -2,7 +2,11 @@
 
 import importlib
 import importlib.util
+import inspect
+import os
+import site
 import sys
+import sysconfig
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -16,14 +20,16 @@ from rltrain.errors import InputError, suggest
 class ImportScope:
     """Where modules may come from: `folders`, the working folder and Python's own path.
 
-    Nothing inside `distrusted` is imported unless one of `folders` is in there too.
+    Nothing inside `distrusted` is imported unless it is installed, or `folders` or PYTHONPATH
+    lead in there too.
     """
 
     folders: tuple[Path, ...] = ()
     distrusted: Path | None = None
     found_in: set[Path] = field(default_factory=set)
 
-    def module(self, name: str) -> ModuleType:
+    def locate(self, name: str) -> None:
+        """See that the module is there and may be imported."""
         parts = name.split(".")
         if not all(part.isidentifier() and part != "__main__" for part in parts):
             raise InputError(f"'{name}' is not a module name. Write it as you would import it.")
@@ -32,7 +38,10 @@ class ImportScope:
         for depth in range(1, len(parts) + 1):
             spec = self._find(".".join(parts[:depth]))
             if depth == 1:
-                self.found_in.update(place.parent for place in _places(spec))
+                self.found_in.update(p.parent for p in _places(spec) if not _is_installed(p))
+
+    def module(self, name: str) -> ModuleType:
+        self.locate(name)
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -40,9 +49,7 @@ class ImportScope:
 
     def subclass(self, path: str, base: type, base_name: str) -> Any:
         """The class at `module:Class`. Nothing else is accepted, since it will be called."""
-        module_name, _, class_name = path.rpartition(":" if ":" in path else ".")
-        if not module_name:
-            raise InputError(f"'{path}' should have the form module:Class.")
+        module_name, class_name = split_class_path(path)
         module = self.module(module_name)
         found = getattr(module, class_name, None)
         if found is None:
@@ -85,10 +92,35 @@ class ImportScope:
     def _is_distrusted(self, place: Path) -> bool:
         if self.distrusted is None or not place.is_relative_to(self.distrusted):
             return False
-        return not any(
+        on_python_path = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        chosen = (*self.folders, *(Path(entry).resolve() for entry in on_python_path))
+        return not _is_installed(place) and not any(
             folder.is_relative_to(self.distrusted) and place.is_relative_to(folder)
-            for folder in self.folders
+            for folder in chosen
         )
+
+
+def split_class_path(path: str) -> tuple[str, str]:
+    module_name, _, class_name = path.rpartition(":" if ":" in path else ".")
+    if not module_name:
+        raise InputError(f"'{path}' should have the form module:Class.")
+    return module_name, class_name
+
+
+def check_arguments(function: Any, label: str, /, *args: Any, **kwargs: Any) -> None:
+    """Report a misspelt keyword as a mistake in the config, before the call fails on it."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unknown = [name for name in kwargs if name not in signature.parameters]
+        hint = suggest(unknown[0], signature.parameters) if unknown and signature.parameters else ""
+        raise InputError(f"{label}: {error}. {hint}".strip()) from None
+
+
+def _is_installed(place: Path) -> bool:
+    homes = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    return any(place.is_relative_to(Path(home).resolve()) for home in homes)
 
 
 def _places(spec: ModuleSpec) -> list[Path]:

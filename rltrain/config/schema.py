@@ -69,8 +69,15 @@ class EnvConfig(Section):
     compiled: Switch = option("auto", "`auto` uses a compiled twin where one fits; `false` never.")
 
 
+def _as_widths(given: Any) -> Any:
+    """`128,128` and `[128 128]` are two layers, not one of 128,128 units."""
+    parts = given if isinstance(given, list | tuple) else [given]
+    split = [part.replace(",", " ").split() if isinstance(part, str) else [part] for part in parts]
+    return [width for widths in split for width in widths]
+
+
 class NetworkConfig(Section):
-    hidden: Annotated[list[Size], _OneOrMany] = option(
+    hidden: Annotated[list[Size], BeforeValidator(_as_widths)] = option(
         [64, 64], "Widths of the hidden layers.", max_length=MAX_LAYERS
     )
     activation: Annotated[Literal["relu", "tanh", "elu", "gelu", "silu"], AnyCase] = option(

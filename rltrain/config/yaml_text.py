@@ -28,6 +28,10 @@ _RESOLVERS: Any = {
 }
 
 
+class DottedThousands(float):
+    """`50.000`, which is fifty thousand in much of the world. A count must not take it as 50."""
+
+
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = _RESOLVERS
     depth = 0
@@ -50,6 +54,15 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(str(node.value).replace("_", "")))
+_Dumper.add_representer(DottedThousands, lambda dumper, n: dumper.represent_float(float(n)))
+
+
+def _construct_float(loader: _Loader, node: yaml.ScalarNode) -> float:
+    number = loader.construct_yaml_float(node)
+    return DottedThousands(number) if re.fullmatch(r"[1-9]\d{0,2}\.000", node.value) else number
+
+
+_Loader.add_constructor(_TAG + "float", _construct_float)
 
 
 def parse(text: str | bytes, source: str) -> tuple[Any, dict[KeyPath, int]]:

@@ -1,6 +1,5 @@
 """From an `env` section to one Gymnasium environment, with a mend for each usual mistake."""
 
-import inspect
 import logging
 import sys
 import warnings
@@ -10,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rltrain.config.imports import ImportScope
+from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
 from rltrain.envs.failures import blaming_environment
@@ -34,7 +33,7 @@ def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = No
         else:
             env = _make(spec, kwargs, config.max_episode_steps)
         for wrapper, wrapper_kwargs in wrappers:
-            _check_arguments(wrapper, f"The wrapper {wrapper.__name__}", env, **wrapper_kwargs)
+            check_arguments(wrapper, f"The wrapper {wrapper.__name__}", env, **wrapper_kwargs)
             env = wrapper(env, **wrapper_kwargs)
         if config.frame_stack > 1:
             env = gym.wrappers.FrameStackObservation(env, config.frame_stack, padding_type="reset")
@@ -79,7 +78,7 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
         modes = getattr(creator, "metadata", {}).get("render_modes")
         if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
             raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
-        _check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
+        check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
         return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
     except (gym.error.DependencyNotInstalled, ImportError) as error:
         for extra in ("box2d", "mujoco"):
@@ -98,13 +97,3 @@ def _mujoco_warning(message: str) -> None:
 def _wrapper_class(path: str, scope: ImportScope) -> Any:
     qualified = path if ":" in path or "." in path else f"gymnasium.wrappers:{path}"
     return scope.subclass(qualified, gym.Wrapper, "gymnasium.Wrapper")
-
-
-def _check_arguments(function: Any, label: str, /, *args: Any, **kwargs: Any) -> None:
-    signature = inspect.signature(function)
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        unknown = [name for name in kwargs if name not in signature.parameters]
-        hint = suggest(unknown[0], signature.parameters) if unknown and signature.parameters else ""
-        raise InputError(f"{label}: {error}. {hint}".strip()) from None

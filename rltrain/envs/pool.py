@@ -109,6 +109,8 @@ class _Copy:
 class LocalPool:
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
         self._spaces = recipe.spaces
+        # Nothing follows a terminal step, so it may leave its mask out.
+        self._no_mask = np.ones(recipe.spaces.actions.width, bool)
         self._info_keys = recipe.config.log_info
         self._observation = recipe.spaces.empty(len(seeds))
         self._copies: list[_Copy] = []
@@ -142,7 +144,7 @@ class LocalPool:
                     continue
                 time[row] = copy.length
                 observation, reward[row], ended, cut, info = copy.step(members[row], actions[row])
-                write(reached, row, observation, info.get(MASK))
+                write(reached, row, observation, info.get(MASK, self._no_mask if ended else None))
                 if ended or cut:
                     terminated[row], truncated[row] = bool(ended), not ended
                     figures = {key: float(info[key]) for key in self._info_keys if key in info}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import initializers, layers
 
-from rltrain.config.imports import ImportScope
+from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.schema import NetworkConfig
 from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
@@ -68,6 +68,7 @@ class NetworkBuilder:
         if encoder.__module__.partition(".")[0] in ("keras", "tensorflow"):
             # Some of those load code from a path that a stranger's checkpoint could name.
             raise InputError(f"network.encoder: {named.id} should be a layer class of your own.")
+        check_arguments(encoder.__init__, f"network.encoder: {named.id}", None, **named.kwargs)
         by_name = {
             ".".join(map(str, leaf.path)): features
             for leaf, features in zip(described, leaves, strict=True)

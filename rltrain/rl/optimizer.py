@@ -48,7 +48,7 @@ class Optimizer(Stateful):
     def apply(self, gradient: tf.Tensor) -> Metrics:
         metrics = {}
         if (limit := self._max_norm()) is not None:
-            norm = metrics["loss/gradient_norm"] = tf.sqrt(tf.tensordot(gradient, gradient, 1))
+            norm = metrics["loss/gradient_norm"] = tf.sqrt(tf.reduce_sum(tf.square(gradient)))
             gradient *= limit / tf.maximum(norm, limit)
         self._keras.apply([gradient], [self._weights])
         return metrics

@@ -58,9 +58,15 @@ def open_policy(target: str | Path, *, last: bool = False) -> TensorFile:
     return policy
 
 
-def enclosing_run(checkpoint: Path) -> RunFolder | None:
-    run = RunFolder(checkpoint.absolute().parent.parent)
-    return run if run.checkpoints == checkpoint.absolute().parent else None
+def folder_that_came_with(checkpoint: Path) -> Path | None:
+    """Its run folder; or else its own, unless the user has chosen to work in there."""
+    folder = checkpoint.absolute().parent.resolve()
+    if folder.name == "checkpoints" and RunFolder(folder.parent).config_file.exists():
+        return folder.parent
+    runs = [place for place in (folder, *folder.parents) if RunFolder(place).holds_run()]
+    if runs:
+        return runs[0]
+    return None if Path.cwd().is_relative_to(folder) else folder
 
 
 def _first_intact(paths: Iterable[Path], kind: str) -> TensorFile | None:

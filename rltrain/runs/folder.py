@@ -5,7 +5,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class RunFolder:
         self.record_file = self.path / "run.json"
         self.metrics_file = self.path / "metrics.jsonl"
         self.checkpoints = self.path / "checkpoints"
+        self.videos = self.path / "videos"
 
     @classmethod
     def create_under(cls, parent: Path) -> "RunFolder":
@@ -52,12 +53,17 @@ class RunFolder:
         raise InputError(f"{folder.path} {problem}.{hint}")
 
     def holds_run(self) -> bool:
-        return self.record_file.is_file()
+        """Other tools write a run.json too, so its presence is not enough."""
+        try:
+            record = json.loads(self.record_file.read_bytes())
+        except (OSError, ValueError):
+            return False
+        return isinstance(record, dict) and {"format", "id", "status"} <= record.keys()
 
     def require_empty(self) -> None:
         with writing_to(self.path):
-            names = [entry.name for entry in self.path.iterdir()] if self.path.exists() else []
-        if any(name != _LOCK and not name.startswith(atomic.PARTIAL_PREFIX) for name in names):
+            entries = list(self.path.iterdir()) if self.path.exists() else []
+        if any(entry.name != _LOCK and not atomic.is_partial(entry) for entry in entries):
             mend = "Add --resume to continue it, or choose" if self.holds_run() else "Choose"
             raise InputError(f"{self.path} already holds something. {mend} another --out.")
 
@@ -76,7 +82,22 @@ class RunFolder:
 
     def clear(self) -> None:
         """Take back a run that was refused before its first step."""
-        shutil.rmtree(self.path)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+        for file in (self.config_file, self.record_file, self.path / _LOCK):
+            file.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def make_ready(self) -> None:
+        """Clear a killed writer's leftovers, and refuse a link that would lead writes elsewhere."""
+        for folder in (self.checkpoints, self.videos):
+            if folder.is_symlink():
+                raise InputError(
+                    f"{folder} is a link, and a run writes only inside its own folder."
+                )
+        self.checkpoints.mkdir(exist_ok=True)
+        for folder in (self.path, self.checkpoints, self.videos):
+            atomic.remove_partial_files(folder)
 
     def read_record(self) -> dict[str, Any]:
         """The content of run.json."""

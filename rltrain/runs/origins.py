@@ -10,7 +10,6 @@ import platformdirs
 
 from rltrain.config.imports import ImportScope
 from rltrain.runs import atomic
-from rltrain.runs.folder import RunFolder
 
 
 def remember(run_id: str, folders: Iterable[Path]) -> None:
@@ -23,12 +22,10 @@ def recall(run_id: str) -> tuple[Path, ...]:
     return tuple(map(Path, json.loads(file.read_bytes()))) if file.exists() else ()
 
 
-def scope_for(
-    run_id: str, run: RunFolder | None, import_paths: Iterable[str | Path]
-) -> ImportScope:
-    """The places that a saved run's modules may come from."""
+def scope_for(run_id: str, came_in: Path | None, import_paths: Iterable[str | Path]) -> ImportScope:
+    """The places that a saved run's modules may come from: not the folder that it `came_in`."""
     folders = (*resolve_all(import_paths), *recall(run_id))
-    return ImportScope(folders, distrusted=run.path.resolve() if run else None)
+    return ImportScope(folders, distrusted=came_in and came_in.resolve())
 
 
 def resolve_all(paths: Iterable[str | Path]) -> tuple[Path, ...]:

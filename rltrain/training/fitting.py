@@ -98,7 +98,7 @@ def resume(
                 f"can. To train on with other settings, use fit --init-from {run.path}."
             )
     with run.locked():
-        scope = origins.scope_for(run.read_record()["id"], run, import_paths)
+        scope = origins.scope_for(run.read_record()["id"], run.path, import_paths)
         return _continue(run, scope, overrides or {}, callback, began)
 
 
@@ -109,23 +109,31 @@ def _continue(
     callback: "Callback | None",
     began: float,
 ) -> FitResult:
+    from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
     from rltrain.training.lifecycle import recorded_result, train
 
     stored, before = load_document(run.config_file), recorded_result(run)
     document, old_total = stored.override(changes), stored.values.get("total_steps")
     if before.status == "completed" and document.values.get("total_steps") == old_total:
         return before
+    checkpoints = Checkpoints(run)
+    reached = max(checkpoints.by_step(STATE), default=None)
+    if reached is None and (before.status == "completed" or checkpoints.by_step(POLICY)):
+        raise InputError(
+            f"{run.path} has lost its state files, and starting again would replace its policies. "
+            f"To train on, use fit --init-from {run.path}."
+        )
     plan = resolve(document, scope)
     if (total := plan.config.total_steps) != old_total:
-        if total <= before.steps:
-            raise InputError(f"{run.path} is already at step {before.steps:,}. Give more steps.")
+        if total <= (reached or 0):
+            raise InputError(f"{run.path} is already at step {reached:,}. Give more steps.")
         log.info("Schedules stretch over the new total_steps: each goes on as if it had been %s "
                  "from the start.", f"{total:,}")  # fmt: skip
     return train(plan, run, callback, began)
 
 
 def changes_for_resuming(run: RunFolder, plan: Plan) -> dict[str, Any]:
-    """How `fit --resume` differs from the run in the folder: by more steps at most."""
+    """What `fit --resume` changes in the run that is there. Any other difference is refused."""
     stored, asked = (
         flatten(load_document(run.config_file).values),
         flatten(plan.config.model_dump()),
@@ -136,7 +144,9 @@ def changes_for_resuming(run: RunFolder, plan: Plan) -> dict[str, Any]:
                 f"{run.path} holds a different run: its {key} is {stored.get(key)}, not "
                 f"{asked.get(key)}. Choose another --out."
             )
-    return {"total_steps": max(stored["total_steps"], plan.config.total_steps)}
+    if plan.config.total_steps < stored["total_steps"]:
+        return {"total_steps": stored["total_steps"]}  # it was extended since
+    return {key: value for key, value in asked.items() if key.startswith(_ADJUSTABLE)}
 
 
 def _initial_policy(target: str | Path, plan: Plan) -> Path:

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 
 
 def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -> FitResult:
-    record, loop = run.read_record(), None
+    run.make_ready()
+    record, stored_config, loop = run.read_record(), run.config_file.read_text("utf-8"), None
 
     def conclude(status: Any, error: str | None = None) -> FitResult:
         result = _measure(
@@ -52,6 +53,7 @@ def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -
             if stop and (loop is None or isinstance(error, KeyboardInterrupt)):
                 raise Interrupted(stop.signal_number or 0, conclude("interrupted")) from None
             if isinstance(error, InputError) and loop is None:
+                atomic.write_text(run.config_file, stored_config)
                 run.write_record(record)
                 raise
             failure = (
@@ -86,9 +88,6 @@ def _start_tensorflow(plan: Plan, run: RunFolder) -> Plan:
     for notice in plan.notices():
         log.info("%s", notice)
     origins.remember(run.read_record()["id"], plan.scope.found_in)
-    for folder in (run.path, run.checkpoints):
-        folder.mkdir(exist_ok=True)
-        atomic.remove_partial_files(folder)
     threads = runtime.start(plan.config.threads or 1)
     if threads != plan.config.threads:
         log.warning(

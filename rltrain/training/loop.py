@@ -1,5 +1,6 @@
 """The one training loop: run a chunk, then evaluate, log and save as each falls due."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -96,6 +97,7 @@ class Loop:
             seconds = time.monotonic() - self.origin
             pace = (steps - ledger.logged_at) / (seconds - ledger.logged_seconds)
             row = {"seconds": seconds, "steps_per_second": pace, **ledger.close_row(), **scores}
+            row = {name: figure for name, figure in row.items() if math.isfinite(figure)}
             self.log.write(steps, row)
             ledger.newest_metrics |= row
             ledger.logged_at, ledger.logged_seconds = steps, seconds
@@ -109,11 +111,11 @@ class Loop:
         if self.film is not None:
             self.film(self.runner.steps)
         ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
-        ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
         # Of equal scores the later wins: it has had more training.
-        if ledger.best_return is None or mean >= ledger.best_return:
+        if not ledger.evaluated_at or ledger.best_return is None or mean >= ledger.best_return:
             ledger.best_return = mean
             self.saver.mark_best()
+        ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
         if stop_at is not None and mean >= stop_at:
             ledger.solved_under = self.config.total_steps
         scores = {
@@ -135,7 +137,8 @@ class Loop:
         ledger, settings, began = self.ledger, self.config.checkpoint, time.monotonic()
         if not self.config.eval.every:
             ledger.best_return = ledger.final_return = ledger.recent_training_return()
-        if not ledger.evaluated_at or not self.config.eval.every:
+            ledger.evaluated_at = 0
+        if not ledger.evaluated_at:
             self.saver.mark_best()
         ledger.seconds, ledger.log_lengths = began - self.origin, self.log.sync()
         self.saver.save(ledger, settings.keep)

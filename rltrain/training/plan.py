@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from rltrain.algorithms.settings.base import Settings
-from rltrain.config.imports import ImportScope
+from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
 from rltrain.config.overrides import merge
 from rltrain.config.schema import Config
@@ -60,12 +60,14 @@ def plan_run(
     import_paths: Iterable[str | Path] = (),
 ) -> Plan:
     document = load_document(source).override(overrides or {})
-    folders = origins.resolve_all(import_paths)
-    if document.path is not None:
-        beside = RunFolder(document.path.resolve().parent)
-        recorded = origins.recall(beside.read_record()["id"]) if beside.holds_run() else ()
-        folders = (*folders, beside.path, *recorded)
-    return resolve(document, ImportScope(folders))
+    if document.path is None:
+        return resolve(document, ImportScope(origins.resolve_all(import_paths)))
+    beside = RunFolder(document.path.resolve().parent)
+    if beside.holds_run():
+        return resolve(
+            document, origins.scope_for(beside.read_record()["id"], beside.path, import_paths)
+        )
+    return resolve(document, ImportScope(origins.resolve_all((*import_paths, beside.path))))
 
 
 def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
@@ -106,6 +108,8 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     settings = _settings(document, algorithm, config.params | settings.resolve(task))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
+    if config.network.encoder is not None:
+        scope.locate(split_class_path(config.network.encoder.id)[0])
     if config.eval.video != "none":
         require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"

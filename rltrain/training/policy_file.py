@@ -9,7 +9,7 @@ from rltrain.envs.spaces import Spaces
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.runs import origins
-from rltrain.runs.checkpoints import enclosing_run, open_policy
+from rltrain.runs.checkpoints import folder_that_came_with, open_policy
 from rltrain.runs.tensor_file import DamagedFile, TensorFile
 from rltrain.training import runtime
 from rltrain.training.limits import check_network_size
@@ -37,7 +37,9 @@ def load(
     """The policy in a checkpoint file, or a run folder's best one (`last`: its newest)."""
     file = open_policy(target, last=last)
     task = Task(spaces_of(file))
-    scope = origins.scope_for(file.info.get("run_id", ""), enclosing_run(file.path), import_paths)
+    scope = origins.scope_for(
+        file.info.get("run_id", ""), folder_that_came_with(file.path), import_paths
+    )
     document = parse_document(str(file.info.get("config", "")), f"The config in {file.path}")
     config, algorithm, settings = validate(document, scope)
     check_network_size(config, settings, task)

@@ -43,7 +43,6 @@ class Saver:
     def save(self, ledger: Ledger, keep: int) -> None:
         runner, checkpoints = self._runner, self._checkpoints
         step = runner.steps + runner.pending_steps
-        self._write_policy(checkpoints.path(POLICY, step), variables.views(self._policy.variables))
         state = {
             **variables.views(runner.variables(), "variables/"),
             **{f"runner/{name}": array for name, array in runner.snapshot().items()},
@@ -52,6 +51,8 @@ class Saver:
         write_tensors(
             checkpoints.path(STATE, step), STATE, state, self._info | {"ledger": asdict(ledger)}
         )
+        # After the state, so that a policy without one means that someone deleted it.
+        self._write_policy(checkpoints.path(POLICY, step), variables.views(self._policy.variables))
         checkpoints.prune(step, keep)
 
     def restore(self, state: TensorFile) -> Ledger:

@@ -45,7 +45,7 @@ def make_runner(plan: Plan, agent: Any) -> Runner:
 
 
 def _film(policy: Policy, run: RunFolder, step: int) -> None:
-    play(policy, video=run.path / "videos" / f"step-{step:010d}.{policy.config.eval.video}")
+    play(policy, video=run.videos / f"step-{step:010d}.{policy.config.eval.video}")
 
 
 def assemble(

@@ -66,6 +66,12 @@ class ActorCriticSettings(PolicySettings):
     batch_size: Size = batch_size(64)
     epochs: Size = epochs(1)
 
+    def defaults(self, task: Task) -> dict[str, Any]:
+        # The actor learns only from the critic, which needs its inputs and targets well scaled.
+        env = {"num_envs": 16, "normalize_obs": True, "normalize_reward": True}
+        params = {"learning_rate": {"start": 5e-4, "end": 0}, "rollout_steps": 16}
+        return merge(merge({"params": params}, super().defaults(task)), {"env": env})
+
 
 class AdvantageSettings(PolicySettings):
     gae_lambda: Fraction = option(0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.")

@@ -159,7 +159,8 @@ class DQNSettings(ReplaySettings):
             },
         }
         if not task.spaces.has_images:
-            return defaults
+            # Huber's loss mutes the rare large errors, at termination, that matter most here.
+            return merge(defaults, {"env": {"normalize_obs": True}, "params": {"loss": "mse"}})
         params = {"learning_rate": 1e-4, "batch_size": 32, "target_every": 1000}
         return merge(defaults, {"network": {"hidden": [512]}, "params": params})
 
