@@ -4,7 +4,7 @@ BIN := .venv/bin
 PEERS := .venv-peers
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint install dev scores bench soak docs constraints
+.PHONY: demo test lint install dev scores bench bench-solo soak docs constraints
 
 demo: install  ## Train DQN on CartPole, and evaluate it
 	run=runs/demo/$$(date +%Y%m%d-%H%M%S) && \
@@ -24,6 +24,9 @@ scores: dev  ## ONLY="'*_cartpole'" picks configs
 
 bench: dev $(PEERS)/installed  ## ONLY=ppo_cartpole picks rows
 	$(BIN)/python -m benchmarks.run --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
+
+bench-solo: dev  ## The rows that have no peer
+	$(BIN)/python -m benchmarks.solo $(ONLY)
 
 soak: install
 	$(BIN)/python -m benchmarks.soak $(ARGS)

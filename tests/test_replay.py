@@ -108,6 +108,6 @@ def test_importance_weights_undo_the_priorities():
         Spaces.describe(spaces.Box(0, 1, ()), spaces.Discrete(2), False), 1, 8, 1
     )
     slot = tf.constant([1, 2], tf.int64)
-    replay.reprioritize(slot, tf.constant([-1.0, 16.0]), 0.5)
-    assert replay.importance(slot, 1.0).numpy() == pytest.approx([1, 0.25])
+    replay.reprioritize(slot, tf.constant([-1.0, 16.0]), 0.5, 1.0)
+    assert replay.reprioritize(slot, tf.ones(2), 0.5, 1.0).numpy() == pytest.approx([1, 0.25])
     assert float(replay.highest) == pytest.approx(4)

@@ -75,8 +75,8 @@ class DQN(ActionValues):
             else:
                 losses = huber(error) if params.loss == "huber" else tf.square(error)
             if isinstance(replay, PrioritizedReplay):
-                losses *= replay.importance(sample.slot, params.priority_beta)
-                replay.reprioritize(sample.slot, tf.stop_gradient(error), params.priority_alpha)
+                exponents = params.priority_alpha, params.priority_beta
+                losses *= replay.reprioritize(sample.slot, tf.stop_gradient(error), *exponents)
             mean = tf.reduce_mean(losses)
             return mean, {"loss/q": mean, "value/mean_q": tf.reduce_mean(predicted)}
 

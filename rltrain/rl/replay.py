@@ -145,15 +145,16 @@ class PrioritizedReplay(Replay):
     def choose(self, count: int, random: Random) -> tf.Tensor:
         return self.priorities.sample(count, random)
 
-    def importance(self, slot: tf.Tensor, beta: tf.Tensor) -> tf.Tensor:
-        """Weights that undo the skew, scaled so that the minibatch's largest is 1."""
-        priority = self.priorities.get(slot)
-        return (tf.reduce_min(priority) / priority) ** beta
-
-    def reprioritize(self, slot: tf.Tensor, error: tf.Tensor, alpha: tf.Tensor) -> None:
-        priority = (tf.abs(error) + 1e-6) ** alpha
-        self.priorities.set(slot, priority)
-        self.highest.assign(tf.maximum(self.highest, tf.reduce_max(priority)))
+    def reprioritize(
+        self, slot: tf.Tensor, error: tf.Tensor, alpha: tf.Tensor, beta: tf.Tensor
+    ) -> tf.Tensor:
+        """Set new priorities. Returns the weights that undo the old ones' skew, at most 1."""
+        old = self.priorities.get(slot)
+        # Unless the write depends on that read, XLA copies the whole tree to keep them apart.
+        new = (tf.abs(error) + 1e-6) ** alpha + 0 * old
+        self.priorities.set(slot, new)
+        self.highest.assign(tf.maximum(self.highest, tf.reduce_max(new)))
+        return (tf.reduce_min(old) / old) ** beta
 
 
 def _write(store: tf.Variable, slots: tf.Tensor, values: tf.Tensor) -> None:

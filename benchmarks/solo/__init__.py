@@ -1,0 +1,1 @@
+"""Benchmarks of rltrain alone: `python -m benchmarks.solo [FILTER ...]`."""
