@@ -13,9 +13,14 @@ a2c: &a2c
 a3c: *a2c
 ppo:
   <<: *a2c
-  params.learning_rate: {low: 3e-5, high: 5e-3, log: true}
+  params.learning_rate: &ppo_rate {low: 3e-5, high: 5e-3, log: true}
   params.clip_range: {low: 0.1, high: 0.4}
-  params.epochs: [4, 10, 20]
+  params.epochs: &ppo_epochs [4, 10, 20]
+ppo with a KL penalty:
+  <<: *a2c
+  params.learning_rate: *ppo_rate
+  params.target_kl: {low: 3e-3, high: 0.05, log: true}
+  params.epochs: *ppo_epochs
 trpo:
   params.learning_rate: {low: 1e-4, high: 1e-2, log: true}
   params.gamma: *gamma

@@ -78,6 +78,8 @@ def _read(source: SpaceSource) -> Document:
 
 def _default_for(plan: Plan) -> Document:
     name = plan.algorithm.name + (" with a table" if plan.settings.uses_table() else "")
+    if plan.config.params.get("objective") == "kl_penalty":
+        name += " with a KL penalty"
     if (space := _read(_DEFAULTS).values.get(name)) is None:
         raise InputError(f"{plan.algorithm.name} has no default search space. Give one: --space.")
     settings = flatten(plan.config.model_dump())

@@ -18,12 +18,11 @@ from rltrain.errors import InputError, Interrupted, RltrainError
 from rltrain.experiments.crew import Crew
 from rltrain.experiments.grid import MAX_RUNS
 from rltrain.experiments.jobs import Job
-from rltrain.experiments.own_modules import own_modules
 from rltrain.experiments.space import Space, SpaceSource, as_overrides, load_space
 from rltrain.experiments.study import FILE, open_study, unfinished_trials
 from rltrain.experiments.trial import Score, TrialRun
 from rltrain.experiments.tuning_results import Trial, Tuning
-from rltrain.runs import atomic
+from rltrain.runs import atomic, origins
 from rltrain.runs.folder import RunFolder
 from rltrain.training.plan import Plan, plan_run, resolve
 
@@ -120,16 +119,9 @@ class _Search:
         state.trials = list(map(self._describe, ended))
         if state.best is None or state.best_config is None:
             return
-        if own_modules(self.base):
-            # `fit` finds the user's modules again only for a config inside a run folder.
-            run = RunFolder(state.best.folder / f"seed-{self.base.config.seed}")
-            link = state.out / f"{atomic.PARTIAL_PREFIX}-best"
-            link.unlink(missing_ok=True)
-            link.symlink_to(run.config_file.relative_to(state.out))
-            link.replace(state.best_config)
-        else:
-            values = self.document.override(state.best.overrides).values
-            atomic.write_text(state.best_config, yaml_text.dump(values))
+        values = self.document.override(state.best.overrides).values
+        atomic.write_text(state.best_config, yaml_text.dump(values))
+        origins.remember(str(state.best_config.resolve()), self.base.scope.found_in)
 
     def _jobs(self, trial: optuna.Trial) -> list[Job]:
         overrides, first = as_overrides(trial.params), self.base.config.seed

@@ -67,7 +67,11 @@ def plan_run(
         return resolve(
             document, origins.scope_for(beside.read_record()["id"], beside.path, import_paths)
         )
-    return resolve(document, ImportScope(origins.resolve_all((*import_paths, beside.path))))
+    # A config that rltrain wrote, such as a tuned one, may lie far from the modules it names.
+    recorded = origins.recall(str(document.path.resolve()))
+    return resolve(
+        document, ImportScope(origins.resolve_all((*import_paths, beside.path, *recorded)))
+    )
 
 
 def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
