@@ -123,7 +123,7 @@ CASES: dict[str, Callable[[], str]] = {
     "wait: eval of 100 CartPole episodes": partial(beyond_import, lambda: ["eval", trained_run()]),
     "wait: resume, for one more rollout": partial(
         beyond_import,
-        lambda: ["resume", shutil.copytree(trained_run(), fresh_path()), "total_steps=61_504"],
+        lambda: ["resume", shutil.copytree(trained_run(), fresh_path()), "total_steps=98_368"],
     ),
     "wait: export to ONNX": partial(
         beyond_import, lambda: ["export", trained_run(), "--out", fresh_path(".onnx")]
@@ -131,7 +131,7 @@ CASES: dict[str, Callable[[], str]] = {
     "wait: compare 1,000 runs in 100 groups": partial(compare_many, 100),
     "wait: compare 1,000 different runs": partial(compare_many, 1000),
     "overhead: the dqn_cartpole workload": bookkeeping_share,
-    "memory: dqn_cartpole": partial(peak_memory, "dqn_cartpole", steps=61_440),
+    "memory: dqn_cartpole": partial(peak_memory, "dqn_cartpole", steps=98_304),
     "memory: ppo_cartpole, hosted": partial(
         peak_memory, "ppo_cartpole", "env.compiled=false", steps=81_920
     ),
