@@ -176,11 +176,11 @@ def test_links_in_a_run_folder_lead_no_write_outside_it(unbroken, tmp_path):
 
 
 def test_a_training_return_never_competes_with_an_evaluation():
-    before = rltrain.fit(RUN, {"eval.every": 0}, out="run", callback=stop_after(640))
-    after = rltrain.resume("run", {"eval.every": 320, "total_steps": 960})
-    scores = [row["eval/return"] for row in metric_rows("run") if "eval/return" in row]
-    assert before.best_return > max(scores)
-    assert after.best_return == pytest.approx(max(scores), abs=1)
+    # The table stays blank: exploring earns about 0.5, and the greedy action 0.
+    env = probe("Table", kind="by_action")
+    before = train("q_learning", env, total_steps=100, params__learning_rate=0)
+    after = rltrain.resume(before.run_dir, {"eval.every": 100, "total_steps": 200})
+    assert before.best_return > after.best_return == 0
 
 
 def test_a_finished_run_is_reported_or_extended(unbroken, caplog):
