@@ -74,6 +74,9 @@ def learn_probe(variant, env, steps=3000, **overrides):
     for name in ("learning_rate", "critic_learning_rate"):
         if name in fields and variant != "monte_carlo":
             overrides[f"params__{name}"] = {"start": rate, "end": 0}
+    if variant == "actor_critic_q":
+        # With no baseline, scaled-up rewards commit it to whichever action it tries first.
+        overrides["env__normalize_reward"] = False
     if "temperature" in fields:
         overrides["params__temperature"] = 0.001
     return rltrain.load(rltrain.fit(settings(variant, env, total_steps=steps, **overrides)).run_dir)

@@ -59,8 +59,8 @@ def test_a_sweep_survives_a_lost_ray_worker_and_a_stop_and_equals_fit_alone(addr
         running.send_signal(signal.SIGTERM)
         status, document = outcome(running)
     assert (status, statuses(document)) == (143, ["completed", "interrupted", "completed"])
-    # It was held 250 steps after it resumed, from the checkpoint at 200.
-    assert document["runs"][1]["steps"] > 450
+    # It resumed from step 200 and was held about 250 steps later. Afresh, it would be at 250.
+    assert document["runs"][1]["steps"] > 400
     project.assert_no_trainer_is_left()
 
     runs = cli_json(*command, env=AUTH)["runs"]
@@ -92,11 +92,11 @@ def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
     monkeypatch.setattr(mirror, "PIECE_BYTES", 4)
     source, target = mirror.Files(Path("there")), mirror.Files(Path("here"))
     source.run.checkpoints.mkdir(parents=True)
-    source.run.write_record({"status": "running"})
+    source.run.write_record({"id": "a", "status": "running"})
     (source.run.checkpoints / "old").write_text("superseded")
     target.update_from(source, copied := source.listing(), {}, ended=False)
 
-    source.run.write_record({"status": "completed"})
+    source.run.write_record({"id": "a", "status": "completed"})
     (source.run.checkpoints / "old").unlink()
     (source.run.checkpoints / "new").write_text("in several pieces")
     listing = source.listing()

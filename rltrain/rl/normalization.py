@@ -46,10 +46,10 @@ class RewardScale(Stateful):
         reward = self._clipped(reward)
         if self.returns is None:
             return reward
-        return tf.clip_by_value(reward / self.returns.std, -LIMIT, LIMIT)
+        return tf.clip_by_value(reward / self._scale(), -LIMIT, LIMIT)
 
     def unscale(self, value: tf.Tensor) -> tf.Tensor:
-        return value if self.returns is None else value * self.returns.std
+        return value if self.returns is None else value * self._scale()
 
     def observe(self, batch: Rollout, gamma: tf.Tensor, running_return: tf.Variable) -> None:
         assert self.returns is not None
@@ -60,6 +60,11 @@ class RewardScale(Stateful):
         )
         running_return.assign(returns[-1])
         self.returns.observe(batch.flat(returns))
+
+    def _scale(self) -> tf.Tensor:
+        """Returns that never vary have no spread, and every reward would be cut at the limit."""
+        assert self.returns is not None
+        return tf.maximum(self.returns.std, tf.abs(tf.cast(self.returns.mean, tf.float32)) / 8)
 
     def _clipped(self, reward: tf.Tensor) -> tf.Tensor:
         return reward if self._clip is None else tf.clip_by_value(reward, -self._clip, self._clip)
