@@ -20,6 +20,7 @@ from rltrain.config.fields import (
 
 MAX_ENVS = 4096
 MAX_LAYERS = 64
+_USUAL_CAP = 10_000
 
 
 def _require_plain(kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -52,8 +53,8 @@ class EnvConfig(Section):
     num_envs: Size = option(1, "Copies that are stepped together.", le=MAX_ENVS)
     workers: Count = option(0, "Processes that share the copies; 0 steps them here.", le=256)
     max_episode_steps: Size | None = option(None, "Time limit; null keeps the environment's own.")
-    episode_cap: Size = option(
-        10_000, "With no time limit, evaluations and whole-episode methods cut an episode here."
+    episode_cap: Size | None = option(
+        None, "With no time limit, cut episodes here; null cuts only those that never end."
     )
     wrappers: Annotated[list[NamedClass], _OneOrMany] = option(
         [], "Innermost first: a name in `gymnasium.wrappers`, `module:Class`, or `{id, kwargs}`."
@@ -67,6 +68,11 @@ class EnvConfig(Section):
         [], "Keys of `info` to log and evaluate, read at each episode's end."
     )
     compiled: Switch = option("auto", "`auto` uses a compiled twin where one fits; `false` never.")
+
+    @property
+    def cap(self) -> int:
+        """Where an episode that never ends is cut."""
+        return self.episode_cap or _USUAL_CAP
 
 
 def _as_widths(given: Any) -> Any:

@@ -1,7 +1,7 @@
 """What is known about a task. Light to import, so that settings can speak of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,3 +16,5 @@ class Task:
     reward_threshold: float | None = None
     twin: str | None = None
     model: "Callable[[], TransitionModel] | None" = None
+    # A digest of each of the user's own modules that the environment is made of.
+    source: dict[str, str] = field(default_factory=dict)

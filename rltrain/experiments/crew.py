@@ -8,9 +8,9 @@ from typing import Protocol
 
 from rltrain.experiments.jobs import Job
 from rltrain.experiments.worker import LocalWorker
+from rltrain.machine import usable_cores
 from rltrain.training.lifecycle import Callback
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.runtime import usable_cores
 from rltrain.training.signals import StopRequest
 
 _TICK_SECONDS = 0.1

@@ -130,7 +130,7 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     env, scope = document.validate(Config, document.values).env, policy.agent.setup.scope
     task = inspect_task(env, scope)
     policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
-    return Recipe(env, scope, task.spaces, safety_cap(task, env.episode_cap))
+    return Recipe(env, scope, task.spaces, safety_cap(task, env.cap))
 
 
 def safety_cap(task: Task, episode_cap: int) -> int | None:

@@ -1,15 +1,12 @@
 """What a run will need, checked before anything is allocated."""
 
 import math
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
 
 from rltrain.algorithms.settings.base import Settings
 from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
+from rltrain.machine import available_memory
 from rltrain.networks.sizes import count_weights, layer_widths
 
 MAX_WEIGHTS = 200_000_000
@@ -85,18 +82,10 @@ def check_limits(config: Config, settings: Settings, task: Task) -> None:
         )
 
 
-def available_memory() -> int:
-    available = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    # A container's limit; the file is missing or says "max" where there is none.
-    with suppress(OSError, ValueError):
-        available = min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
-
-
 def gigabytes(count: int) -> str:
     return f"{count / 1e9:,.2f} GB"
 
 
 def _rollout_size(config: Config, settings: Settings, task: Task) -> int:
     env = config.env
-    return env.num_envs * (settings.rollout(env.num_envs) or task.time_limit or env.episode_cap)
+    return env.num_envs * (settings.rollout(env.num_envs) or task.time_limit or env.cap)

@@ -10,13 +10,13 @@ from rltrain.algorithms.settings.base import Settings
 from rltrain.config.fields import Schedule
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
-from rltrain.config.overrides import merge
+from rltrain.config.overrides import flatten, merge
 from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
+from rltrain.machine import usable_cores
 from rltrain.runs import origins
 from rltrain.runs.folder import RunFolder
-from rltrain.training.runtime import usable_cores
 
 if TYPE_CHECKING:
     from rltrain.algorithms.agent import Agent
@@ -34,6 +34,8 @@ class Plan:
     settings: Settings
     task: Task
     scope: ImportScope
+    # The dotted keys that the user wrote, as opposed to those that defaults filled in.
+    given: frozenset[str] = frozenset()
 
     @property
     def environment_kind(self) -> Literal["compiled", "hosted"]:
@@ -53,7 +55,7 @@ class Plan:
         rollout = self.settings.rollout(env.num_envs)
         notices = []
         if rollout is None and self.task.time_limit is None:
-            notices.append(f"With no time limit, episodes are cut at {env.episode_cap:,} steps.")
+            notices.append(f"With no time limit, episodes are cut at {env.cap:,} steps.")
         if rollout is not None and (extra := -total % (rollout * env.num_envs)):
             notices.append(
                 f"total_steps rounds up to {total + extra:,}, "
@@ -130,7 +132,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
     name = document.path.stem if document.path else unnamed
-    return Plan(name, config, algorithm, settings, task, scope)
+    return Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
 
 
 def fitting_algorithms(task: Task) -> list[str]:

@@ -9,7 +9,8 @@ from rltrain.training.plan import Plan, fitting_algorithms
 
 def check(plan: Plan) -> dict[str, Any]:
     from rltrain.envs.trial import try_out
-    from rltrain.training.limits import available_memory, memory_needed
+    from rltrain.machine import available_memory
+    from rltrain.training.limits import memory_needed
 
     trial = try_out(plan.config.env, plan.scope, plan.task.spaces)
     memory = memory_needed(plan.config, plan.settings, plan.task)

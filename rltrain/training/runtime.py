@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from rltrain.machine import usable_cores
+
 # Keras imports these when they are installed, for features that rltrain never uses.
 _UNUSED_BY_US = ("scipy", "matplotlib", "pandas", "sklearn", "jax", "grain", "IPython", "cv2")
 _hidden: tuple[str, ...] = ()
@@ -17,12 +19,6 @@ def own_process() -> None:
     """Declare that no other code here needs those features, which saves seconds at start."""
     global _hidden
     _hidden = _UNUSED_BY_US
-
-
-def usable_cores() -> int:
-    """Those that this process may run on, which on a cluster are fewer than the machine's."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def start(threads: int) -> int:

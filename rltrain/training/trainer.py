@@ -67,7 +67,7 @@ def assemble(
     evaluator = None
     if config.eval.every:
         recipe = Recipe(
-            config.env, plan.scope, plan.task.spaces, safety_cap(plan.task, config.env.episode_cap)
+            config.env, plan.scope, plan.task.spaces, safety_cap(plan.task, config.env.cap)
         )
         evaluator = Evaluator(
             policy, recipe, config.eval.episodes, config.seed, Purpose.CHOOSING_BEST

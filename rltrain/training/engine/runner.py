@@ -61,7 +61,7 @@ class Driver(Stateful):
         self.rollout_steps = agent.params.rollout(agent.num_envs)
         self.whole_episodes = self.rollout_steps is None
         uncapped = self.whole_episodes and agent.setup.task.time_limit is None
-        self.cap = config.env.episode_cap if uncapped else None
+        self.cap = config.env.cap if uncapped else None
 
     def step_random(self, tick: tf.Tensor) -> Random:
         """Each copy's numbers for one step."""
