@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from enum import Flag, auto
 from functools import cache
 from typing import Annotated, Any
 
@@ -15,6 +18,7 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from rltrain.config.yaml_text import DottedThousands
@@ -39,9 +43,53 @@ class Section(BaseModel):
         return given
 
 
-def option(default: Any, description: str, **limits: Any) -> Any:
-    """A setting with the sentence that documents it."""
-    return Field(default, description=description, **limits)
+class Role(Flag):
+    """What a key outside `params` means to the rest of rltrain."""
+
+    NONE = 0
+    TRACED = auto()  # compiled code reads it, so each value has a program of its own
+    POLICY = auto()  # trained weights make sense only with the value that they were trained under
+    NO_TWIN = auto()  # an `env` key that, once moved from its default, needs the real environment
+    TASK = auto()  # it changes what a return means
+    INCIDENTAL = auto()  # it leaves learning as it is, but for the last bits of a product
+    ADJUSTABLE = auto()  # it may change in the middle of a run
+    # For a key that declares nothing. At worst this costs time, or refuses too much.
+    CAUTIOUS = TRACED | POLICY | NO_TWIN
+
+
+UNSET: Any = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    role: Role = Role.CAUTIOUS
+    before: Any = UNSET
+
+
+def option(
+    default: Any,
+    description: str,
+    *,
+    role: Role = Role.CAUTIOUS,
+    before: Any = UNSET,
+    **limits: Any,
+) -> Any:
+    """A setting with the sentence that documents it.
+
+    `before` is what rltrain did before it had the key, if that differs from the default.
+    """
+    field = Field(default, description=description, **limits)
+    field.metadata.append(Traits(role, before))
+    return field
+
+
+def traits(field: FieldInfo) -> Traits:
+    return next((item for item in field.metadata if isinstance(item, Traits)), Traits())
+
+
+def plain(value: Any) -> Any:
+    """A copy of a setting's value, as a file would spell it."""
+    return dict(value) if isinstance(value, BaseModel) else deepcopy(value)
 
 
 def _as_number(given: Any) -> Any:

@@ -12,6 +12,7 @@ from rltrain.config.fields import (
     NonNegative,
     Number,
     Positive,
+    Role,
     Section,
     Size,
     Switch,
@@ -20,6 +21,7 @@ from rltrain.config.fields import (
 
 MAX_ENVS = 4096
 MAX_LAYERS = 64
+_WATCHING = Role.ADJUSTABLE | Role.INCIDENTAL
 _USUAL_CAP = 10_000
 
 
@@ -48,26 +50,53 @@ NamedClass = Annotated[
 
 
 class EnvConfig(Section):
-    id: str = option(..., "A Gymnasium id: `Name-v0`, or `module:Name-v0` for your own.")
-    kwargs: Kwargs = option({}, "Keyword arguments for the environment.")
-    num_envs: Size = option(1, "Copies that are stepped together.", le=MAX_ENVS)
-    workers: Count = option(0, "Processes that share the copies; 0 steps them here.", le=256)
-    max_episode_steps: Size | None = option(None, "Time limit; null keeps the environment's own.")
+    id: str = option(
+        ..., "A Gymnasium id: `Name-v0`, or `module:Name-v0` for your own.", role=Role.TASK
+    )
+    kwargs: Kwargs = option({}, "Keyword arguments for the environment.", role=Role.TASK)
+    num_envs: Size = option(1, "Copies that are stepped together.", le=MAX_ENVS, role=Role.TRACED)
+    workers: Count = option(
+        0,
+        "Processes that share the copies; 0 steps them here.",
+        le=256,
+        role=Role.INCIDENTAL | Role.NO_TWIN,
+    )
+    max_episode_steps: Size | None = option(
+        None, "Time limit; null keeps the environment's own.", role=Role.TASK
+    )
     episode_cap: Size | None = option(
-        None, "With no time limit, cut episodes here; null cuts only those that never end."
+        None,
+        "With no time limit, cut episodes here; null cuts only those that never end.",
+        role=Role.NONE,
     )
     wrappers: Annotated[list[NamedClass], _OneOrMany] = option(
-        [], "Innermost first: a name in `gymnasium.wrappers`, `module:Class`, or `{id, kwargs}`."
+        [],
+        "Innermost first: a name in `gymnasium.wrappers`, `module:Class`, or `{id, kwargs}`.",
+        role=Role.TASK | Role.NO_TWIN,
     )
-    normalize_obs: bool = option(False, "Standardise observations by running statistics.")
-    normalize_reward: bool = option(False, "Scale rewards by the running spread of the return.")
-    clip_reward: Positive | None = option(None, "Learn from rewards clipped to ± this.")
-    frame_stack: Size = option(1, "Observe this many of the latest observations.", le=64)
-    action_mask: bool = option(False, "Take only the actions that `info['action_mask']` allows.")
+    normalize_obs: bool = option(
+        False, "Standardise observations by running statistics.", role=Role.TRACED | Role.POLICY
+    )
+    normalize_reward: bool = option(
+        False, "Scale rewards by the running spread of the return.", role=Role.TRACED | Role.POLICY
+    )
+    clip_reward: Positive | None = option(
+        None, "Learn from rewards clipped to ± this.", role=Role.TRACED
+    )
+    frame_stack: Size = option(
+        1, "Observe this many of the latest observations.", le=64, role=Role.TRACED | Role.NO_TWIN
+    )
+    action_mask: bool = option(
+        False, "Take only the actions that `info['action_mask']` allows.", role=Role.NONE
+    )
     log_info: Annotated[list[str], _OneOrMany] = option(
-        [], "Keys of `info` to log and evaluate, read at each episode's end."
+        [],
+        "Keys of `info` to log and evaluate, read at each episode's end.",
+        role=Role.INCIDENTAL | Role.NO_TWIN,
     )
-    compiled: Switch = option("auto", "`auto` uses a compiled twin where one fits; `false` never.")
+    compiled: Switch = option(
+        "auto", "`auto` uses a compiled twin where one fits; `false` never.", role=Role.NONE
+    )
 
     @property
     def cap(self) -> int:
@@ -90,7 +119,7 @@ class NetworkConfig(Section):
         "tanh", "Activation of the hidden layers."
     )
     init: Annotated[Literal["orthogonal", "he", "glorot", "fan_in"], AnyCase] = option(
-        "orthogonal", "How weights start; `fan_in` is uniform within ±1/√inputs."
+        "orthogonal", "How weights start; `fan_in` is uniform within ±1/√inputs.", role=Role.TRACED
     )
     layer_norm: bool = option(False, "Normalise each hidden layer before its activation.")
     cnn: Annotated[Literal["nature", "small"], AnyCase] = option(
@@ -102,40 +131,60 @@ class NetworkConfig(Section):
     encoder: NamedClass | None = option(
         None, "Your own Keras layer, in front of the hidden layers: `module:Class`."
     )
-    xla: Switch = option("auto", "Compile with XLA; `auto` does unless there are images.")
+    xla: Switch = option(
+        "auto",
+        "Compile with XLA; `auto` does unless there are images.",
+        role=Role.TRACED | Role.INCIDENTAL,
+    )
 
 
 class EvalConfig(Section):
     every: Count | None = option(
-        None, "Steps between evaluations; null: a tenth of the run; 0: off."
+        None, "Steps between evaluations; null: a tenth of the run; 0: off.", role=_WATCHING
     )
-    episodes: Size = option(10, "Episodes in each evaluation.", le=1_000_000)
+    episodes: Size = option(10, "Episodes in each evaluation.", le=1_000_000, role=_WATCHING)
     video: Annotated[Literal["none", "gif", "mp4"], AnyCase] = option(
-        "none", "Record one episode into `videos/` at each evaluation."
+        "none", "Record one episode into `videos/` at each evaluation.", role=_WATCHING
     )
-    stop_at: Number | None = option(None, "Finish once an evaluation's mean reaches this.")
+    stop_at: Number | None = option(
+        None, "Finish once an evaluation's mean reaches this.", role=Role.ADJUSTABLE
+    )
 
 
 class CheckpointConfig(Section):
-    every: Count = option(0, "Steps between checkpoints; 0 goes by wall time alone.")
-    seconds: NonNegative = option(
-        15.0, "Wall time between checkpoints, stretched so that saving stays under 4%; 0: off."
+    every: Count = option(
+        0, "Steps between checkpoints; 0 goes by wall time alone.", role=_WATCHING
     )
-    keep: Size = option(3, "How many of the newest policies to keep, beside the best.")
+    seconds: NonNegative = option(
+        15.0,
+        "Wall time between checkpoints, stretched so that saving stays under 4%; 0: off.",
+        role=_WATCHING,
+    )
+    keep: Size = option(
+        3, "How many of the newest policies to keep, beside the best.", role=_WATCHING
+    )
 
 
 class LogConfig(Section):
-    every: Size | None = option(None, "Steps between rows; null: 1% of the run, at most 10,000.")
+    every: Size | None = option(
+        None, "Steps between rows; null: 1% of the run, at most 10,000.", role=_WATCHING
+    )
 
 
 class Config(Section):
-    algorithm: str = option(..., "A name from `rltrain list`, or `module:name` for your own.")
+    algorithm: str = option(
+        ..., "A name from `rltrain list`, or `module:name` for your own.", role=Role.NONE
+    )
     env: EnvConfig = option(..., "An id, or the `env` section.")
-    total_steps: Count = option(100_000, "Environment steps, all copies together.", ge=1)
-    seed: Count = option(0, "Decides every random number of the run.")
-    threads: Size | None = option(None, "CPU threads; null chooses by the work.", le=256)
+    total_steps: Count = option(
+        100_000, "Environment steps, all copies together.", ge=1, role=Role.ADJUSTABLE
+    )
+    seed: Count = option(0, "Decides every random number of the run.", role=Role.INCIDENTAL)
+    threads: Size | None = option(
+        None, "CPU threads; null chooses by the work.", le=256, role=Role.INCIDENTAL
+    )
     network: NetworkConfig = NetworkConfig.model_construct()
-    params: dict[str, Any] = option({}, "The algorithm's own settings.")
+    params: dict[str, Any] = option({}, "The algorithm's own settings.", role=Role.NONE)
     eval: EvalConfig = EvalConfig.model_construct()
     checkpoint: CheckpointConfig = CheckpointConfig.model_construct()
     log: LogConfig = LogConfig.model_construct()
