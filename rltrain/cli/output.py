@@ -5,9 +5,12 @@ import logging
 import math
 import os
 import sys
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+from rltrain.errors import RunFailed
 
 
 class _Messages(logging.Handler):
@@ -28,6 +31,11 @@ def working(quiet: bool = False) -> Iterator[None]:
     os.dup2(2, 1)
     try:
         yield
+    except SystemExit as stop:
+        caller = traceback.extract_tb(stop.__traceback__)[-1]
+        raise RunFailed(
+            f"{caller.filename}, line {caller.lineno}, called sys.exit({stop.code!r})."
+        ) from stop
     finally:
         sys.stdout.flush()
         os.dup2(results, 1)

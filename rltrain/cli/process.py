@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from rltrain import streams
 from rltrain.errors import Interrupted, RltrainError
 from rltrain.training import runtime
 
@@ -17,6 +18,7 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 
 
 def run_and_exit(command: Callable[[], object]) -> NoReturn:
+    streams.outlast_readers()
     runtime.own_process()
     _exit_on_second_interrupt()
     status = _status_of(command)
