@@ -8,6 +8,7 @@ import site
 import sys
 import sysconfig
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -119,8 +120,13 @@ def check_arguments(function: Any, label: str, /, *args: Any, **kwargs: Any) -> 
 
 
 def is_installed(place: Path) -> bool:
+    return any(map(place.is_relative_to, _homes()))
+
+
+@cache
+def _homes() -> list[Path]:
     homes = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    return any(place.is_relative_to(Path(home).resolve()) for home in homes)
+    return [Path(home).resolve() for home in homes]
 
 
 def _places(spec: ModuleSpec) -> list[Path]:

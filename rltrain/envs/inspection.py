@@ -6,14 +6,17 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.making import OLD_API, find_spec, make_env
+from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env
 from rltrain.envs.model import TransitionModel
+from rltrain.envs.source import digests
 from rltrain.envs.spaces import MASK, Spaces, flat_mask
+from rltrain.envs.stock import follows_its_table
 from rltrain.envs.task import Task
 from rltrain.envs.twins import twin_name
 from rltrain.errors import InputError
@@ -43,17 +46,24 @@ def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
             spaces.write(spaces.empty(1), 0, observation, info.get(MASK))
         except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"{config.id} does not keep to its spaces: {error}.") from None
-    finite = isinstance(core.observation_space, gym.spaces.Discrete) and isinstance(
-        core.action_space, gym.spaces.Discrete
-    )
-    has_model = finite and hasattr(core, "P") and not config.wrappers and config.frame_stack == 1
+    spec = find_spec(config.id, scope)
     return Task(
         spaces,
         time_limit=_time_limit(env),
         reward_threshold=core.spec.reward_threshold if core.spec else None,
-        twin=twin_name(config, core),
-        model=cache(partial(TransitionModel.read, core)) if has_model else None,
+        twin=twin_name(config, spec, env),
+        model=cache(partial(TransitionModel.read, core)) if follows_its_table(env) else None,
+        source=_source(config, spec, env),
     )
+
+
+def _source(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> dict[str, str]:
+    paths = (config.id, spec.entry_point, *(named.id for named in config.wrappers))
+    modules = [path.strip().rpartition(":")[0] for path in paths if isinstance(path, str)]
+    creator = creator_of(spec)
+    creator = creator.func if isinstance(creator, partial) else creator
+    classes = [base for layer in layers(env) for base in type(layer).__mro__]
+    return digests(modules, [creator, *classes])
 
 
 def _check_api(core: gym.Env, env_id: str) -> None:
@@ -87,9 +97,9 @@ def sample_action(space: gym.Space, mask: Any) -> Any:
 
 
 def _time_limit(env: gym.Env) -> int | None:
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
+    limits = [
+        layer._max_episode_steps
+        for layer in layers(env)
+        if isinstance(layer, gym.wrappers.TimeLimit)
+    ]
     return min(limits, default=None)

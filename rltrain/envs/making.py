@@ -3,6 +3,8 @@
 import logging
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -12,6 +14,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
+from rltrain.envs.arguments import as_meant
 from rltrain.envs.failures import blaming_environment
 from rltrain.errors import InputError, missing_extra, suggest
 
@@ -26,6 +29,7 @@ def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = No
         spec = find_spec(config.id, scope)
         wrappers = [(_wrapper_class(named.id, scope), named.kwargs) for named in config.wrappers]
         kwargs = {**config.kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        kwargs = as_meant(creator_of(spec), kwargs, f"env.kwargs: {spec.id}", spec.kwargs)
         if atari.has_screen(spec, kwargs):
             env = atari.make(spec, kwargs)
             limit = config.max_episode_steps or atari.TIME_LIMIT
@@ -33,8 +37,9 @@ def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = No
         else:
             env = _make(spec, kwargs, config.max_episode_steps)
         for wrapper, wrapper_kwargs in wrappers:
-            check_arguments(wrapper, f"The wrapper {wrapper.__name__}", env, **wrapper_kwargs)
-            env = wrapper(env, **wrapper_kwargs)
+            label = f"The wrapper {wrapper.__name__}"
+            check_arguments(wrapper, label, env, **wrapper_kwargs)
+            env = wrapper(env, **as_meant(wrapper, wrapper_kwargs, label))
         if config.frame_stack > 1:
             env = gym.wrappers.FrameStackObservation(env, config.frame_stack, padding_type="reset")
         return env
@@ -63,26 +68,41 @@ def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
     raise InputError(f"There is no environment '{name}'. {hint}")
 
 
+def creator_of(spec: EnvSpec) -> Any:
+    """The class or function that makes the environment."""
+    if not isinstance(spec.entry_point, str):
+        return spec.entry_point
+    with _naming_what_is_missing(spec), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return load_env_creator(spec.entry_point)
+
+
+def layers(env: gym.Env) -> list[gym.Env]:
+    """The wrappers from the outside in, and then the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
 def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) -> gym.Env:
-    entry_point = spec.entry_point
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            creator: Any = (
-                load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-            )
-        if isinstance(creator, type) and not issubclass(creator, gym.Env):
-            raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
-        if "mujoco" in sys.modules:
-            sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
-        modes = getattr(creator, "metadata", {}).get("render_modes")
-        if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
-            raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
-        check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
+    creator = creator_of(spec)
+    if isinstance(creator, type) and not issubclass(creator, gym.Env):
+        raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
+    if "mujoco" in sys.modules:
+        sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
+    modes = getattr(creator, "metadata", {}).get("render_modes")
+    if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
+        raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
+    check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
+    with _naming_what_is_missing(spec):
         return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+
+
+@contextmanager
+def _naming_what_is_missing(spec: EnvSpec) -> Iterator[None]:
+    try:
+        yield
     except (gym.error.DependencyNotInstalled, ImportError) as error:
         for extra in ("box2d", "mujoco"):
-            if str(entry_point).startswith(f"gymnasium.envs.{extra}"):
+            if str(spec.entry_point).startswith(f"gymnasium.envs.{extra}"):
                 raise missing_extra(spec.id, extra) from error
         raise InputError(f"{spec.id} cannot be made: {error}") from error
 

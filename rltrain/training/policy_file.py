@@ -28,7 +28,18 @@ _MUST_MATCH = (
 
 def describe(plan: Plan, run_id: str) -> dict[str, Any]:
     """What a checkpoint holds beside its arrays."""
-    return {"run_id": run_id, "config": plan.config.to_yaml(), "spaces": plan.task.spaces.to_json()}
+    return {
+        "run_id": run_id,
+        "config": plan.config.to_yaml(),
+        "spaces": plan.task.spaces.to_json(),
+        "source": plan.task.source,
+    }
+
+
+def source_of(file: TensorFile) -> dict[str, str]:
+    """The digests of the environment's modules at training. Older files have none."""
+    source = file.info.get("source")
+    return source if isinstance(source, dict) else {}
 
 
 def spaces_of(file: TensorFile) -> Spaces:
@@ -43,7 +54,7 @@ def load(
 ) -> "Policy":
     """The policy in a checkpoint file, or a run folder's best one (`last`: its newest)."""
     file = open_policy(target, last=last)
-    task = Task(spaces_of(file))
+    task = Task(spaces_of(file), source=source_of(file))
     scope = origins.scope_for(
         file.info.get("run_id", ""), folder_that_came_with(file.path), import_paths
     )

@@ -1,8 +1,10 @@
 """Compiled twins of stock environments, and the rule for when one may stand in."""
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from rltrain.config.schema import EnvConfig
+from rltrain.envs.stock import is_stock
 
 TOY_TEXT = "ToyText"
 
@@ -23,23 +25,27 @@ _TWINS: dict[str, tuple[str, set[str]]] = {
     ),
     "toy_text.taxi.TaxiEnv": (TOY_TEXT, {"is_rainy", "rainy_probability"}),
 }
+_STOCK_NAMES = {
+    *("Acrobot", "CartPole", "MountainCar", "MountainCarContinuous", "Pendulum"),
+    *("CliffWalking", "CliffWalkingSlippery", "FrozenLake", "FrozenLake8x8", "Taxi"),
+}
 
 
-def twin_name(config: EnvConfig, core: gym.Env) -> str | None:
+def twin_name(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> str | None:
     """The twin that behaves exactly as this environment does, if there is one."""
-    stock_class = f"{type(core).__module__}.{type(core).__name__}".removeprefix("gymnasium.envs.")
-    if stock_class not in _TWINS or core.spec is None or config.compiled is False:
+    kind = type(env.unwrapped)
+    stock_class = f"{kind.__module__}.{kind.__name__}".removeprefix("gymnasium.envs.")
+    if stock_class not in _TWINS or config.compiled is False:
         return None
     name, implemented = _TWINS[stock_class]
-    registered = gym.registry.get(core.spec.id)
     modified = (
         config.wrappers
         or config.log_info
         or config.workers
-        or config.frame_stack > 1
-        or registered is None
-        or registered.additional_wrappers
-        or core.spec.kwargs.keys() - implemented
-        or core.spec.kwargs.get("map_name", "") is None  # each copy would draw its own map
+        or spec.id not in gym.registry
+        # With a module before one of Gymnasium's ids, that module's version of it is meant.
+        or (":" in config.id and spec.id.partition("-v")[0] in _STOCK_NAMES)
+        or (spec.kwargs | config.kwargs).keys() - implemented
+        or not is_stock(env, spec)
     )
     return None if modified else name

@@ -1,0 +1,58 @@
+"""Keyword arguments from a config, as the types that a constructor expects."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from rltrain.errors import InputError
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+
+
+def as_meant(
+    creator: Any, given: Mapping[str, Any], label: str, registered: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Any text is true to Python, so 'false' must not reach a switch. YAML has no tuples."""
+    parameters, meant = _parameters(creator) if given else {}, {}
+    for name, value in given.items():
+        parameter = parameters.get(name)
+        declared = getattr(parameter, "annotation", inspect.Parameter.empty)
+        words = set(re.findall(r"\w+", str(declared).lower()))
+        default = (registered or {}).get(name, getattr(parameter, "default", None))
+        kinds = words | {type(default).__name__}
+        if isinstance(value, list) and "tuple" in kinds and "list" not in kinds:
+            value = tuple(value)
+        elif isinstance(value, str) and not kinds & {"str", "literal", "path", "pathlike"}:
+            value = _from_text(value, kinds, words, f"{label}: {name}")
+        meant[name] = value
+    return meant
+
+
+def _from_text(text: str, kinds: set[str], declared: set[str], label: str) -> Any:
+    if "bool" in kinds and (word := text.strip().lower()) in _TRUTH:
+        return _TRUTH[word]
+    if kinds & {"int", "float"}:
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(text)
+        # Without a declared type, a word such as 'auto' may stand for a number.
+        if declared - {"class", "typing", "optional", "none"} <= {"int", "float"}:
+            raise InputError(f"{label} should be a number; got {text!r}.")
+    if "bool" in kinds:
+        raise InputError(f"{label} should be true or false; got {text!r}.")
+    return text
+
+
+def _parameters(creator: Any) -> dict[str, inspect.Parameter]:
+    """With those of the base classes, as far as `**kwargs` are passed on."""
+    bases = creator.__mro__[1:-1] if isinstance(creator, type) else ()
+    found: dict[str, inspect.Parameter] = {}
+    for function in (creator, *bases):
+        parameters = inspect.signature(function).parameters
+        found = {**parameters, **found}
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
+            break
+    return found
