@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from rltrain.algorithms.registry import ALGORITHMS
 from rltrain.config import yaml_text
-from rltrain.config.fields import Schedule
+from rltrain.config.fields import Schedule, traits
 from rltrain.config.schema import MAX_ENVS, MAX_LAYERS, Config
 from rltrain.training.limits import MAX_ROLLOUT, MAX_WEIGHTS
 
@@ -17,9 +17,14 @@ Only `algorithm` and `env` are required. The defaults below are the schema's. Ea
 some of them to the environment's spaces: `rltrain new ALGORITHM ENV` shows the ones that apply,
 and `rltrain check CONFIG` shows any config in full.
 
-An override is a dotted key and a YAML value, as in `seed=3 network.hidden=[128,128]`. `1e-3`, `5e4`
-and `50_000` are numbers. Every interval is counted in environment steps, all copies together, and
-falls due at the first rollout that ends on or after it. `total_steps` rounds up likewise.
+An override is a dotted key and a YAML value, as in `seed=3 network.hidden=[128,128]`. A file may use
+dotted keys too. `1e-3`, `5e4` and `50_000` are numbers, and a count may be `100k` or `1.5M`.
+Every interval is counted in environment steps, all copies together, and falls due at the first
+rollout that ends on or after it. `total_steps` rounds up likewise.
+
+Some keys need something else in order to have an effect. Moving one from its default without that is
+an error, unless an override is what switched it off, as `eval.every=0` does to a file's
+`eval.episodes`. A run's own `config.yaml` always fits.
 
 ## Limits
 
@@ -37,6 +42,8 @@ Each is checked before anything is allocated.
 SCHEDULES = """\
 Learning rates, `epsilon`, `entropy_coef`, `clip_range`, `priority_beta` and `action_noise` take a
 number or a straight-line schedule, such as `{start: 1, end: 0.05, fraction: 0.2}`.
+A dotted key changes only the part that it names: over a constant 0.1, `params.epsilon.end=0` falls
+from 0.1 to 0.
 """
 
 
@@ -50,9 +57,9 @@ def table(model: type[BaseModel]) -> str:
             )
             choices = getattr(field.annotation, "__args__", ())
             named = ", ".join(f"`{choice}`" for choice in choices if isinstance(choice, str))
-            lines.append(
-                f"| `{name}` | {default} | {field.description}{named and f' One of {named}.'} |"
-            )
+            needs = "; ".join(condition.what for condition in traits(field).needs)
+            notes = (named and f" One of {named}.") + (needs and f" Needs {needs}.")
+            lines.append(f"| `{name}` | {default} | {field.description}{notes} |")
     return "\n".join(lines) + "\n"
 
 

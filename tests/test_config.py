@@ -39,6 +39,15 @@ def resolve(text, *overrides):
         CLEAN.replace("50000", "5e4"),
         CLEAN.replace("50000", "50_000"),
         CLEAN.replace("50000", "50,000"),
+        CLEAN.replace("50000", "50k").replace("1000000", "1M"),
+        CLEAN.replace("50000", "0.05 M"),
+        CLEAN.replace("algorithm", "Algorithm").replace("total_steps", "Total-Steps"),
+        CLEAN.replace("params:\n", "").replace("  ", "params."),
+        "params.buffer_size: 1000000\n" + CLEAN.replace("  buffer_size: 1000000\n", ""),
+        CLEAN.replace("\n", "\t\n\t\n").replace(": ", ":\t"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
+        CLEAN + "network:\n  hidden: (128, 128)\n",
+        CLEAN + "env.num_envs: 1\n",
         CLEAN.replace("seed: 10", "seed: 010"),
         CLEAN.replace("dqn", "DQN"),
         CLEAN.replace("CartPole-v1", "{id: CartPole-v1}"),
@@ -85,7 +94,10 @@ def test_it_is_read_as_the_user_meant(typed):
         (HEAD + "total_steps: 50.000", "50.000 is ambiguous. Write 50 or 50_000"),
         (HEAD + "network: {encoder: nope:Nope}", "Cannot find the module 'nope'"),
         (HEAD + "params: {gamma:0.9}", "line 3: 'gamma:0.9' needs a space after its colon"),
-        (HEAD + "seed:\N{NO-BREAK SPACE}1\n", "a no-break space"),
+        (HEAD + "network: {hidden: (64, 64)}", "line 3: between braces a comma ends the value"),
+        (HEAD + "params.gamma: 1\nparams: {gamma: 0}", "line 4: params.gamma: is given twice"),
+        (HEAD + "params.gama: 1", "line 3: params.gama: unknown key. Did you mean 'gamma'?"),
+        (HEAD + "total_steps: 1.0005k", "total_steps: should be a valid integer"),
         (HEAD + "seed: 1\nseed: 2  # a\N{NO-BREAK SPACE}note", "'seed' is given twice"),
         (HEAD + "seed: yes", "seed: should be a number"),
         (
@@ -164,7 +176,7 @@ scalars = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8)
 )
 values = st.recursive(
-    scalars | st.sampled_from(["1e-3", "010", "None", "on", "auto"]),
+    scalars | st.sampled_from(["1e-3", "010", "None", "on", "auto", "\xa0a:\xa0b\t"]),
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.dictionaries(st.sampled_from(["start", "end", "id", "x"]), inner, max_size=3)

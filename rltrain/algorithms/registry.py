@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rltrain.algorithms.settings import continuous, policy_gradient, value_based
-from rltrain.algorithms.settings.base import Settings
+from rltrain.algorithms.settings.base import RandomSettings, Settings
 from rltrain.config.imports import ImportScope
 from rltrain.errors import InputError, suggest
 
@@ -56,7 +56,7 @@ def _spelling(name: str) -> str:
 
 
 for _name, _agent, _settings, _summary in (
-    ("random", "UniformRandom", Settings, "Uniform actions: the floor for any comparison"),
+    ("random", "UniformRandom", RandomSettings, "Uniform actions: the floor for any comparison"),
     ("reinforce", "Reinforce", policy_gradient.ReinforceSettings, "Monte Carlo policy gradient"),
     ("actor_critic", "ActorCritic", policy_gradient.ActorCriticSettings, "One-step actor-critic"),
     ("a2c", "A2C", policy_gradient.A2CSettings, "Synchronous advantage actor-critic"),

@@ -1,7 +1,7 @@
 """Building blocks for settings: sections, numbers, choices and schedules."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
+from rltrain.config.conditions import Condition
 from rltrain.config.yaml_text import DottedThousands
 from rltrain.errors import suggest
 
@@ -64,6 +65,7 @@ UNSET: Any = object()
 class Traits:
     role: Role = Role.CAUTIOUS
     before: Any = UNSET
+    needs: Sequence[Condition] = ()
 
 
 def option(
@@ -72,14 +74,16 @@ def option(
     *,
     role: Role = Role.CAUTIOUS,
     before: Any = UNSET,
+    needs: Sequence[Condition] = (),
     **limits: Any,
 ) -> Any:
     """A setting with the sentence that documents it.
 
     `before` is what rltrain did before it had the key, if that differs from the default.
+    `needs` is what it takes for the setting to have an effect.
     """
     field = Field(default, description=description, **limits)
-    field.metadata.append(Traits(role, before))
+    field.metadata.append(Traits(role, before, needs))
     return field
 
 
@@ -101,8 +105,10 @@ def _as_number(given: Any) -> Any:
 def _as_count(given: Any) -> Any:
     if isinstance(given, DottedThousands):
         raise ValueError(f"{given:.3f} is ambiguous. Write {given:.0f} or {given:.0f}_000.")
-    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", given):
-        return re.sub("[, ]", "", given)
+    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}([,'\s]\d{3})+", given):
+        return re.sub(r"\D", "", given)
+    if isinstance(given, str) and (short := re.fullmatch(r"(\d+\.?\d*)\s?([kKmM])", given)):
+        return float(short[1] + ("e3" if short[2] in "kK" else "e6"))
     return _as_number(given)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rltrain.config import yaml_text
-from rltrain.config.overrides import apply_overrides, long_form
+from rltrain.config.overrides import apply_overrides, entries, flatten, key_path, long_form
 from rltrain.config.yaml_text import KeyPath
 from rltrain.errors import InputError, suggest
 
@@ -31,9 +31,14 @@ class Document:
     overridden: tuple[KeyPath, ...] = ()
 
     def override(self, overrides: Mapping[str, Any]) -> "Document":
-        paths = tuple(tuple(str(key).split(".")) for key in overrides)
+        paths = tuple(key_path([key]) for key in flatten(long_form(overrides)))
         values = apply_overrides(self.values, overrides)
         return replace(self, values=values, overridden=self.overridden + paths)
+
+    def overrides(self, key: str) -> bool:
+        """Whether an override reaches the key, a part of it or its whole section."""
+        path = tuple(key.split("."))
+        return any(path[: len(other)] == other[: len(path)] for other in self.overridden)
 
     def validate(self, model: type[Model], values: Any, under: KeyPath = ()) -> Model:
         """`values`, which stand at `under` in this document, as a `model`."""
@@ -61,7 +66,7 @@ class Document:
 
     def _locate(self, path: KeyPath) -> str:
         key = ".".join(path)
-        if any(path[: len(other)] == other[: len(path)] for other in self.overridden):
+        if self.overrides(key):
             return f"override {key}"
         while path and path not in self.lines:
             path = path[:-1]
@@ -77,7 +82,7 @@ def shipped_configs() -> dict[str, Path]:
 
 def load_document(source: ConfigSource) -> Document:
     if isinstance(source, Mapping):
-        return Document(long_form(source))
+        return _nested(Document(dict(source)))
     path = _find(Path(source).expanduser())
     return replace(parse_document(yaml_text.read(path), str(path)), path=path)
 
@@ -89,7 +94,23 @@ def parse_document(text: str | bytes, source: str) -> Document:
         raise InputError(
             f"{source} {found}. A config needs at least `algorithm: ppo` and `env: CartPole-v1`."
         )
-    return Document(long_form(values), source, lines=lines)
+    lines = {key_path(path): line for path, line in lines.items()}
+    return _nested(Document(values, source, lines=lines))
+
+
+def _nested(document: Document) -> Document:
+    """With `params.gamma: 0.9` and `Algorithm: ppo` spelled as the schema has them."""
+    settings: dict[str, Any] = {}
+    seen: set[str] = set()
+    # Shallow keys first, so that a dotted key refines its section wherever it stands.
+    for names, value in sorted(entries(document.values), key=lambda entry: len(key_path(entry[0]))):
+        if (key := ".".join(key_path(names))) in seen:
+            raise document.problem(key, "is given twice.")
+        if not all(key.split(".")):
+            raise document.problem(key, "is not a key, such as params.gamma.")
+        settings[key] = value
+        seen.update((key, *flatten({key: value})))
+    return replace(document, values=apply_overrides({}, settings))
 
 
 def _find(path: Path) -> Path:

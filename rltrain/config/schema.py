@@ -6,6 +6,16 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator
 
 from rltrain.config import yaml_text
+from rltrain.config.conditions import (
+    EVALUATIONS,
+    HIDDEN_LAYERS,
+    IMAGES,
+    LEARNING,
+    NETWORK,
+    NO_TIME_LIMIT,
+    OUR_ENCODER,
+    REALS,
+)
 from rltrain.config.fields import (
     AnyCase,
     Count,
@@ -68,6 +78,8 @@ class EnvConfig(Section):
         None,
         "With no time limit, cut episodes here; null cuts only those that never end.",
         role=Role.NONE,
+        needs=[NO_TIME_LIMIT],
+        before=_USUAL_CAP,
     )
     wrappers: Annotated[list[NamedClass], _OneOrMany] = option(
         [],
@@ -75,13 +87,19 @@ class EnvConfig(Section):
         role=Role.TASK | Role.NO_TWIN,
     )
     normalize_obs: bool = option(
-        False, "Standardise observations by running statistics.", role=Role.TRACED | Role.POLICY
+        False,
+        "Standardise observations by running statistics.",
+        role=Role.TRACED | Role.POLICY,
+        needs=[NETWORK, REALS],
     )
     normalize_reward: bool = option(
-        False, "Scale rewards by the running spread of the return.", role=Role.TRACED | Role.POLICY
+        False,
+        "Scale rewards by the running spread of the return.",
+        role=Role.TRACED | Role.POLICY,
+        needs=[LEARNING],
     )
     clip_reward: Positive | None = option(
-        None, "Learn from rewards clipped to ± this.", role=Role.TRACED
+        None, "Learn from rewards clipped to ± this.", role=Role.TRACED, needs=[LEARNING]
     )
     frame_stack: Size = option(
         1, "Observe this many of the latest observations.", le=64, role=Role.TRACED | Role.NO_TWIN
@@ -105,7 +123,9 @@ class EnvConfig(Section):
 
 
 def _as_widths(given: Any) -> Any:
-    """`128,128` and `[128 128]` are two layers, not one of 128,128 units."""
+    """`128,128`, `(128, 128)` and `[128 128]` are two layers, not one of 128,128 units."""
+    if isinstance(given, str) and given.startswith("(") and given.endswith(")"):
+        given = given[1:-1]
     parts = given if isinstance(given, list | tuple) else [given]
     split = [part.replace(",", " ").split() if isinstance(part, str) else [part] for part in parts]
     return [width for widths in split for width in widths]
@@ -113,23 +133,34 @@ def _as_widths(given: Any) -> Any:
 
 class NetworkConfig(Section):
     hidden: Annotated[list[Size], BeforeValidator(_as_widths)] = option(
-        [64, 64], "Widths of the hidden layers.", max_length=MAX_LAYERS
+        [64, 64], "Widths of the hidden layers.", max_length=MAX_LAYERS, needs=[NETWORK]
     )
     activation: Annotated[Literal["relu", "tanh", "elu", "gelu", "silu"], AnyCase] = option(
-        "tanh", "Activation of the hidden layers."
+        "tanh", "Activation of the hidden layers.", needs=[NETWORK, HIDDEN_LAYERS]
     )
     init: Annotated[Literal["orthogonal", "he", "glorot", "fan_in"], AnyCase] = option(
-        "orthogonal", "How weights start; `fan_in` is uniform within ±1/√inputs.", role=Role.TRACED
+        "orthogonal",
+        "How weights start; `fan_in` is uniform within ±1/√inputs.",
+        role=Role.TRACED,
+        needs=[NETWORK],
     )
-    layer_norm: bool = option(False, "Normalise each hidden layer before its activation.")
+    layer_norm: bool = option(
+        False, "Normalise each hidden layer before its activation.", needs=[NETWORK, HIDDEN_LAYERS]
+    )
     cnn: Annotated[Literal["nature", "small"], AnyCase] = option(
-        "nature", "Convolutions for images: Mnih et al.'s of 2015, or of 2013, a third of the work."
+        "nature",
+        "Convolutions for images: Mnih et al.'s of 2015, or of 2013, a third of the work.",
+        needs=[NETWORK, IMAGES, OUR_ENCODER],
     )
     normalize_pixels: bool = option(
-        False, "Standardise each pixel by running statistics, so that a still background is 0."
+        False,
+        "Standardise each pixel by running statistics, so that a still background is 0.",
+        needs=[NETWORK, IMAGES],
     )
     encoder: NamedClass | None = option(
-        None, "Your own Keras layer, in front of the hidden layers: `module:Class`."
+        None,
+        "Your own Keras layer, in front of the hidden layers: `module:Class`.",
+        needs=[NETWORK],
     )
     xla: Switch = option(
         "auto",
@@ -142,12 +173,20 @@ class EvalConfig(Section):
     every: Count | None = option(
         None, "Steps between evaluations; null: a tenth of the run; 0: off.", role=_WATCHING
     )
-    episodes: Size = option(10, "Episodes in each evaluation.", le=1_000_000, role=_WATCHING)
+    episodes: Size = option(
+        10, "Episodes in each evaluation.", le=1_000_000, role=_WATCHING, needs=[EVALUATIONS]
+    )
     video: Annotated[Literal["none", "gif", "mp4"], AnyCase] = option(
-        "none", "Record one episode into `videos/` at each evaluation.", role=_WATCHING
+        "none",
+        "Record one episode into `videos/` at each evaluation.",
+        role=_WATCHING,
+        needs=[EVALUATIONS],
     )
     stop_at: Number | None = option(
-        None, "Finish once an evaluation's mean reaches this.", role=Role.ADJUSTABLE
+        None,
+        "Finish once an evaluation's mean reaches this.",
+        role=Role.ADJUSTABLE,
+        needs=[EVALUATIONS],
     )
 
 

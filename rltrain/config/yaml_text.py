@@ -27,6 +27,9 @@ _SCALARS = {
 _RESOLVERS: Any = {
     None: [(_TAG + tag, re.compile(rf"({form})\Z")) for tag, form in _SCALARS.items()]
 }
+# Blanks that editors and web pages put for a space. A tab that indents has no certain width.
+_ODD_SPACE = "[\t\xa0\u2000-\u200a\u202f\u3000]"
+_BLANKS = re.compile(rf"(?P<indent>^ *\t[ \t]*(?=[^\s#\0]))|{_ODD_SPACE}", re.MULTILINE)
 
 
 class DottedThousands(float):
@@ -37,6 +40,14 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers = _RESOLVERS
     depth = 0
     values = 0
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._blanked = _BLANKS.sub(lambda found: found["indent"] or " ", self.buffer)
+
+    def peek(self, index: int = 0) -> str:
+        """The scanner finds the structure here, and takes the values from the text as it is."""
+        return self._blanked[self.pointer + index]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
@@ -56,6 +67,13 @@ class _Dumper(yaml.SafeDumper):
 
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(str(node.value).replace("_", "")))
 _Dumper.add_representer(DottedThousands, lambda dumper, n: dumper.represent_float(float(n)))
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    return dumper.represent_scalar(_TAG + "str", text, '"' if re.search(_ODD_SPACE, text) else None)
+
+
+_Dumper.add_representer(str, _represent_text)
 
 
 def _construct_float(loader: _Loader, node: yaml.ScalarNode) -> float:
@@ -127,6 +145,9 @@ def _walk(node: yaml.Node, path: KeyPath) -> Iterator[tuple[KeyPath, int]]:
             if ":" in key.value and item.value == "":
                 problem = f"'{key.value}' needs a space after its colon"
                 raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            if node.flow_style and re.fullmatch(r"\d+\)?", key.value) and item.value == "":
+                problem = "between braces a comma ends the value. Write [64, 64] or 50_000"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
             if key.value in first_lines:
                 problem = f"'{key.value}' is given twice, first on line {first_lines[key.value]}"
                 raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
@@ -139,14 +160,7 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
     problem = error.problem or "not valid YAML"
     if r"'\t'" in problem:
         problem = "YAML does not allow a tab here. Use spaces"
-    elif any(map(_lacks_plain_space, filter(None, (error.context_mark, error.problem_mark)))):
-        problem = "a no-break space, as if from a web page, stands for a plain one. Retype it"
     elif error.context:
         problem = f"{error.context}, {problem}"
     line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
     return f"{source}{line}: {problem}."
-
-
-def _lacks_plain_space(mark: yaml.Mark) -> bool:
-    line = (mark.buffer or "").splitlines()[mark.line]
-    return re.match(r"(\s*|[^#:]*:)\N{NO-BREAK SPACE}(?!\s*#)", line) is not None

@@ -1,22 +1,24 @@
 """From what the user wrote to a resolved, checked run, without loading TensorFlow."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from rltrain.algorithms.settings.base import Settings
-from rltrain.config.fields import Schedule
+from rltrain.config.fields import plain
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
-from rltrain.config.overrides import flatten, merge
+from rltrain.config.overrides import apply_overrides, flatten, merge
+from rltrain.config.roles import dotted_fields
 from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.machine import usable_cores
 from rltrain.runs import origins
 from rltrain.runs.folder import RunFolder
+from rltrain.training.unused import Unused, find_unused, refuse_unused
 
 if TYPE_CHECKING:
     from rltrain.algorithms.agent import Agent
@@ -36,6 +38,7 @@ class Plan:
     scope: ImportScope
     # The dotted keys that the user wrote, as opposed to those that defaults filled in.
     given: frozenset[str] = frozenset()
+    unused: tuple[Unused, ...] = ()
 
     @property
     def environment_kind(self) -> Literal["compiled", "hosted"]:
@@ -53,7 +56,9 @@ class Plan:
         """What the user should know before training starts."""
         env, total = self.config.env, self.config.total_steps
         rollout = self.settings.rollout(env.num_envs)
-        notices = []
+        notices = [unused.message for unused in self.unused if unused.verdict == "noted"]
+        if getattr(self.settings, "learning_starts", 0) >= total:
+            notices.append("The run ends before params.learning_starts, so it learns nothing.")
         if rollout is None and self.task.time_limit is None:
             notices.append(f"With no time limit, episodes are cut at {env.cap:,} steps.")
         if rollout is not None and (extra := -total % (rollout * env.num_envs)):
@@ -72,20 +77,26 @@ def plan_run(
     source: ConfigSource,
     overrides: Mapping[str, Any] | None = None,
     import_paths: Iterable[str | Path] = (),
+    *,
+    strict: bool = True,
 ) -> Plan:
+    """With `strict`, a setting that would have no effect is refused. `resolve` never does that."""
     document = load_document(source).override(overrides or {})
+    plan = resolve(document, _scope(document, import_paths))
+    if strict:
+        refuse_unused([plan])
+    return plan
+
+
+def _scope(document: Document, import_paths: Iterable[str | Path]) -> ImportScope:
     if document.path is None:
-        return resolve(document, ImportScope(origins.resolve_all(import_paths)))
+        return ImportScope(origins.resolve_all(import_paths))
     beside = RunFolder(document.path.resolve().parent)
     if beside.holds_run():
-        return resolve(
-            document, origins.scope_for(beside.read_record()["id"], beside.path, import_paths)
-        )
+        return origins.scope_for(beside.read_record()["id"], beside.path, import_paths)
     # A config that rltrain wrote, such as a tuned one, may lie far from the modules it names.
     recorded = origins.recall(str(document.path.resolve()))
-    return resolve(
-        document, ImportScope(origins.resolve_all((*import_paths, beside.path, *recorded)))
-    )
+    return ImportScope(origins.resolve_all((*import_paths, beside.path, *recorded)))
 
 
 def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
@@ -96,13 +107,8 @@ def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm,
         algorithm = find_algorithm(config.algorithm, scope)
     except InputError as error:
         raise document.problem("algorithm", str(error)) from None
-    # The other end of a schedule may come with the defaults for the task, which are not known yet.
-    ends = {
-        k: {"start": 0, "end": 0}
-        for k, v in config.params.items()
-        if isinstance(v, dict) and v.keys() & Schedule.model_fields.keys()
-    }
-    return config, algorithm, _settings(document, algorithm, merge(ends, config.params))
+    params = merge(_field_defaults(algorithm), {"params": config.params})["params"]
+    return config, algorithm, document.validate(algorithm.settings, params, ("params",))
 
 
 def resolve(document: Document, scope: ImportScope) -> Plan:
@@ -112,8 +118,8 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     from rltrain.envs.video import require_filmable
     from rltrain.training.limits import check_limits
 
-    values = merge({"env": environment_defaults(config.env, scope)}, document.values)
-    config = document.validate(Config, values)
+    standard = {"env": environment_defaults(config.env, scope)}
+    config = document.validate(Config, merge(standard, document.values))
     task = inspect_task(config.env, scope)
     if objection := algorithm.settings.objection(task):
         raise InputError(
@@ -122,8 +128,10 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         )
     if config.env.compiled is True and task.twin is None:
         raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
-    config = document.validate(Config, merge(settings.defaults(task), values))
-    settings = _settings(document, algorithm, config.params | settings.resolve(task))
+    defaults = merge(merge(_field_defaults(algorithm), settings.defaults(task)), standard)
+    config = document.validate(Config, merge(defaults, document.values))
+    params = config.params | settings.resolve(task)
+    settings = document.validate(algorithm.settings, params, ("params",))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
     if config.network.encoder is not None:
@@ -132,7 +140,8 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
     name = document.path.stem if document.path else unnamed
-    return Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
+    plan = Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
+    return replace(plan, unused=tuple(find_unused(plan, document, defaults)))
 
 
 def fitting_algorithms(task: Task) -> list[str]:
@@ -150,14 +159,16 @@ def _refuse_misplaced_keys(document: Document) -> None:
                 raise document.problem(key, f"unknown key. Did you mean '{name}.{key}'?")
 
 
-def _settings(document: Document, algorithm: Algorithm, given: dict[str, Any]) -> Settings:
-    # Laid over the defaults, so that one end of a default schedule can be changed alone.
-    defaults = {
-        name: dict(field.default)
-        for name, field in algorithm.settings.model_fields.items()
-        if hasattr(field.default, "model_dump")
-    }
-    return document.validate(algorithm.settings, merge(defaults, given), ("params",))
+def _field_defaults(algorithm: Algorithm) -> dict[str, Any]:
+    fields = (*dotted_fields(Config), *dotted_fields(algorithm.settings, "params."))
+    return apply_overrides(
+        {},
+        {
+            key: plain(field.get_default(call_default_factory=True))
+            for key, field in fields
+            if not field.is_required()
+        },
+    )
 
 
 def _fill_in(config: Config, algorithm: Algorithm, settings: Settings, task: Task) -> Config:

@@ -1,7 +1,8 @@
 """Settings that algorithms share, and what the trainer asks of any algorithm's settings."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+from rltrain.config.conditions import LEARNING, NETWORK, Condition
 from rltrain.config.fields import (
     AnyCase,
     Count,
@@ -14,11 +15,19 @@ from rltrain.config.fields import (
 )
 from rltrain.envs.task import Task
 
+_LEARNING_STARTS = Condition(
+    "a `total_steps` beyond it, since the run would end before its first update",
+    lambda plan: plan.settings.learning_starts < plan.config.total_steps,
+    ("total_steps",),
+)
+
 
 class Settings(Section):
     """Floats and schedules are read at run time, so changing them compiles nothing."""
 
-    gamma: Fraction = option(0.99, "Discount factor γ.")
+    learns: ClassVar[bool] = True
+
+    gamma: Fraction = option(0.99, "Discount factor γ.", needs=[LEARNING])
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
@@ -51,12 +60,16 @@ class Settings(Section):
         return 0
 
 
-def rollout_steps(default: int) -> Any:
-    return option(default, "Steps that each copy takes between rounds of learning.")
+class RandomSettings(Settings):
+    learns = False
 
 
-def batch_size(default: int) -> Any:
-    return option(default, "Transitions in a minibatch.")
+def rollout_steps(default: int, **traits: Any) -> Any:
+    return option(default, "Steps that each copy takes between rounds of learning.", **traits)
+
+
+def batch_size(default: int, **traits: Any) -> Any:
+    return option(default, "Transitions in a minibatch.", **traits)
 
 
 def epochs(default: int) -> Any:
@@ -66,15 +79,19 @@ def epochs(default: int) -> Any:
 class GradientSettings(Settings):
     learning_rate: Scheduled = option(1e-3, "Step size.")
     optimizer: Annotated[Literal["adam", "rmsprop", "sgd"], AnyCase] = option(
-        "adam", "The Keras optimiser."
+        "adam", "The Keras optimiser.", needs=[NETWORK]
     )
-    max_grad_norm: Positive | None = option(None, "Scale down longer gradients; null never does.")
+    max_grad_norm: Positive | None = option(
+        None, "Scale down longer gradients; null never does.", needs=[NETWORK]
+    )
 
 
 class ReplaySettings(GradientSettings):
     buffer_size: Size = option(100_000, "Replay slots: one per step, and one per episode.")
     batch_size: Size = batch_size(256)
-    learning_starts: Count = option(1000, "Steps of uniform actions before the first update.")
+    learning_starts: Count = option(
+        1000, "Steps of uniform actions before the first update.", needs=[_LEARNING_STARTS]
+    )
     train_every: Size = option(1, "Steps between rounds of updates.")
     gradient_steps: Size = option(1, "Updates in each round.")
     n_step: Size = option(1, "Rewards summed before bootstrapping.", le=1000)

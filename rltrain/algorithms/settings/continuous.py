@@ -3,6 +3,7 @@
 from typing import Any
 
 from rltrain.algorithms.settings.base import ReplaySettings
+from rltrain.config.conditions import param_above, param_is
 from rltrain.config.fields import NonNegative, Number, Positive, Scheduled, Size, option
 from rltrain.envs.task import Task
 
@@ -25,11 +26,21 @@ class ContinuousSettings(ReplaySettings):
 class SACSettings(ContinuousSettings):
     temperature: Positive = option(1.0, "α, the weight of entropy, or its first value.")
     learn_temperature: bool = option(True, "Adjust α so that entropy tends to `target_entropy`.")
-    target_entropy: Number | None = option(None, "null: minus the number of action dimensions.")
+    target_entropy: Number | None = option(
+        None,
+        "null: minus the number of action dimensions.",
+        needs=[param_is("learn_temperature", True, instead="params.temperature")],
+    )
 
 
 class TD3Settings(ContinuousSettings):
     action_noise: Scheduled = option(0.1, "Spread of the exploration noise, on the scale [-1, 1].")
-    target_noise: NonNegative = option(0.2, "Spread of the noise that smooths the target action.")
-    target_noise_clip: NonNegative = option(0.5, "Bound on that noise.")
+    target_noise: NonNegative = option(
+        0.2,
+        "Spread of the noise that smooths the target action.",
+        needs=[param_above("target_noise_clip", 0)],
+    )
+    target_noise_clip: NonNegative = option(
+        0.5, "Bound on that noise.", needs=[param_above("target_noise", 0)]
+    )
     policy_delay: Size = option(2, "Critic updates for each update of the actor and the targets.")

@@ -5,17 +5,35 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from rltrain.algorithms.settings.base import GradientSettings, batch_size, epochs, rollout_steps
+from rltrain.config.conditions import BOX_ACTIONS, Condition, param_above, param_is
 from rltrain.config.fields import AnyCase, Fraction, NonNegative, Positive, Scheduled, Size, option
 from rltrain.config.overrides import merge
 from rltrain.envs.task import Task
 
-_VALUE_COEF = option(0.5, "Weight of the critic's loss.")
+_SEVERAL_STEPS = Condition(
+    "`params.rollout_steps` above 1",
+    lambda plan: plan.settings.rollout(plan.config.env.num_envs) != 1,
+    ("params.rollout_steps",),
+)
+_STEPS_WITHIN_ROLLOUT = Condition(
+    "a `params.rollout_steps` that is at least as long",
+    lambda plan: (
+        plan.settings.whole_episodes or (plan.settings.n_step or 0) <= plan.settings.rollout_steps
+    ),
+    ("params.rollout_steps", "params.whole_episodes"),
+)
 _WEIGHT_BY_GAMMA = option(False, "Weight step t by γ^t, as the exact discounted gradient does.")
+
+
+def _value_coef(**traits: Any) -> Any:
+    return option(0.5, "Weight of the critic's loss.", **traits)
 
 
 class PolicySettings(GradientSettings):
     entropy_coef: Scheduled = option(0.0, "Weight of the entropy bonus.")
-    initial_std: Positive = option(1.0, "Starting spread of Box actions, on the scale [-1, 1].")
+    initial_std: Positive = option(
+        1.0, "Starting spread of Box actions, on the scale [-1, 1].", needs=[BOX_ACTIONS]
+    )
 
     def defaults(self, task: Task) -> dict[str, Any]:
         defaults: dict[str, Any] = {"env": {"num_envs": 8}, "total_steps": 200_000}
@@ -39,9 +57,11 @@ class ReinforceSettings(PolicySettings):
     weight_by_gamma: bool = _WEIGHT_BY_GAMMA
     epochs: Size = epochs(1)
     importance: Annotated[Literal["per_step", "per_episode"], AnyCase] = option(
-        "per_step", "π_new/π_old in later epochs: each step's own, or the episode's product."
+        "per_step",
+        "π_new/π_old in later epochs: each step's own, or the episode's product.",
+        needs=[param_above("epochs", 1)],
     )
-    value_coef: NonNegative = _VALUE_COEF
+    value_coef: NonNegative = _value_coef(needs=[param_is("baseline", "value")])
 
     @model_validator(mode="after")
     def _gamma_weighting_needs_reward_to_go(self) -> Self:
@@ -74,15 +94,21 @@ class ActorCriticSettings(PolicySettings):
 
 
 class AdvantageSettings(PolicySettings):
-    gae_lambda: Fraction = option(0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.")
+    gae_lambda: Fraction = option(
+        0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.", needs=[_SEVERAL_STEPS]
+    )
     normalize_advantage: bool = option(True, "Standardise the advantages of each rollout.")
 
 
 class A2CSettings(AdvantageSettings):
-    rollout_steps: Size = rollout_steps(16)
-    n_step: Size | None = option(None, "Bootstrap after this many steps at the latest.")
+    rollout_steps: Size = rollout_steps(16, needs=[param_is("whole_episodes", False)])
+    n_step: Size | None = option(
+        None,
+        "Bootstrap after this many steps at the latest.",
+        needs=[_STEPS_WITHIN_ROLLOUT, param_above("gae_lambda", 0)],
+    )
     whole_episodes: bool = option(False, "Learn from whole episodes: with λ = 1, Monte Carlo.")
-    value_coef: NonNegative = _VALUE_COEF
+    value_coef: NonNegative = _value_coef()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         params = {"max_grad_norm": 0.5, "normalize_advantage": False}
@@ -118,14 +144,28 @@ class PPOSettings(AdvantageSettings):
     objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(
         "clip", "How the surrogate keeps the new policy near the old."
     )
-    clip_range: Scheduled = option(0.2, "`clip`: how far π_new/π_old may gain from leaving 1.")
-    kl_coef: NonNegative = option(1.0, "`kl_penalty`: β, or its first value if it adapts.")
-    target_kl: Positive | None = option(0.01, "`kl_penalty`: β adapts towards this; null fixes β.")
-    stop_kl: Positive | None = option(None, "Skip the remaining epochs once KL passes this.")
+    clip_range: Scheduled = option(
+        0.2,
+        "How far π_new/π_old may gain from leaving 1.",
+        needs=[param_is("objective", "clip", instead="params.target_kl")],
+    )
+    kl_coef: NonNegative = option(
+        1.0,
+        "β, or its first value if it adapts.",
+        needs=[param_is("objective", "kl_penalty", instead="params.clip_range")],
+    )
+    target_kl: Positive | None = option(
+        0.01,
+        "β adapts towards this; null fixes β.",
+        needs=[param_is("objective", "kl_penalty", instead="params.stop_kl")],
+    )
+    stop_kl: Positive | None = option(
+        None, "Skip the remaining epochs once KL passes this.", needs=[param_above("epochs", 1)]
+    )
     rollout_steps: Size = rollout_steps(128)
     batch_size: Size = batch_size(128)
     epochs: Size = epochs(10)
-    value_coef: NonNegative = _VALUE_COEF
+    value_coef: NonNegative = _value_coef()
 
     def defaults(self, task: Task) -> dict[str, Any]:
         params: dict[str, Any] = {"max_grad_norm": 0.5, "learning_rate": 5e-4}

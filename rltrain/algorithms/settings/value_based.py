@@ -10,6 +10,7 @@ from rltrain.algorithms.settings.base import (
     epochs,
     rollout_steps,
 )
+from rltrain.config.conditions import Condition, param_above, param_is
 from rltrain.config.fields import (
     AnyCase,
     Count,
@@ -26,6 +27,11 @@ from rltrain.errors import InputError
 
 MAX_TABLE_CELLS = 10_000_000
 
+_SEVERAL_TRANSITIONS = Condition(
+    "`params.rollout_steps` or `env.num_envs` above 1",
+    lambda plan: plan.settings.rollout_steps * plan.config.env.num_envs > 1,
+    ("params.rollout_steps", "env.num_envs", "params.table"),
+)
 _EPSILON = option(
     Schedule.model_construct(start=1.0, end=0.02, fraction=0.3), "Chance of a uniform action."
 )
@@ -85,9 +91,13 @@ class MonteCarloSettings(TableSettings):
 class QLearningSettings(GradientSettings):
     epsilon: ScheduledFraction = _EPSILON
     table: Switch = option("auto", "A table instead of a network; `auto` where one fits.")
-    trace_lambda: Fraction = option(0.0, "λ of the λ-returns within a rollout; 0 is one-step.")
+    trace_lambda: Fraction = option(
+        0.0,
+        "λ of the λ-returns within a rollout; 0 is one-step.",
+        needs=[param_above("rollout_steps", 1)],
+    )
     rollout_steps: Size = rollout_steps(1)
-    batch_size: Size = batch_size(128)
+    batch_size: Size = batch_size(128, needs=[_SEVERAL_TRANSITIONS])
     epochs: Size = epochs(1)
 
     @classmethod
@@ -134,12 +144,16 @@ class DQNSettings(ReplaySettings):
     dueling: bool = option(False, "Q = V + A − mean A.")
     quantiles: Count = option(0, "Learn this many quantiles of the return; 0: its mean.", le=1000)
     loss: Annotated[Literal["huber", "mse"], AnyCase] = option(
-        "huber", "The loss on the TD error, without quantiles."
+        "huber", "The loss on the TD error.", needs=[param_is("quantiles", 0)]
     )
     prioritized: bool = option(False, "Replay large errors more often.")
-    priority_alpha: Fraction = option(0.6, "Priority is |TD error| to this power.")
+    priority_alpha: Fraction = option(
+        0.6, "Priority is |TD error| to this power.", needs=[param_is("prioritized", True)]
+    )
     priority_beta: ScheduledFraction = option(
-        Schedule.model_construct(start=0.4, end=1.0), "How fully importance weights undo the skew."
+        Schedule.model_construct(start=0.4, end=1.0),
+        "How fully importance weights undo the skew.",
+        needs=[param_is("prioritized", True)],
     )
 
     @classmethod

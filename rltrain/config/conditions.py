@@ -1,0 +1,72 @@
+"""What a setting needs in order to have an effect. A field names its own with `needs=`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+# The keys that decide what the task is.
+TASK_KEYS = ("env.id", "env.kwargs", "env.wrappers", "env.max_episode_steps")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`what` completes "It has no effect without". `holds` is asked of the run's `Plan`."""
+
+    what: str
+    holds: Callable[[Any], Any]
+    # Overriding one of these keys may switch off what the config file sets.
+    switches: tuple[str, ...] = ()
+    # The setting that does the like where the condition fails.
+    instead: str | None = None
+
+
+def param_is(name: str, value: Any, instead: str | None = None) -> Condition:
+    return Condition(
+        f"`params.{name}={str(value).lower()}`",
+        lambda plan: getattr(plan.settings, name) == value,
+        (f"params.{name}",),
+        instead,
+    )
+
+
+def param_above(name: str, least: float) -> Condition:
+    return Condition(
+        f"`params.{name}` above {least}",
+        lambda plan: getattr(plan.settings, name) > least,
+        (f"params.{name}",),
+    )
+
+
+LEARNING = Condition("an algorithm that learns", lambda plan: plan.settings.learns, ("algorithm",))
+NETWORK = Condition(
+    "a network (Q-learning and SARSA have one with `params.table=false`)",
+    lambda plan: plan.settings.learns and not plan.settings.uses_table(),
+    ("algorithm", "params.table"),
+)
+HIDDEN_LAYERS = Condition(
+    "hidden layers", lambda plan: plan.config.network.hidden, ("network.hidden",)
+)
+OUR_ENCODER = Condition(
+    "`network.encoder=null`", lambda plan: not plan.config.network.encoder, ("network.encoder",)
+)
+IMAGES = Condition("image observations", lambda plan: plan.task.spaces.has_images, TASK_KEYS)
+REALS = Condition(
+    "real-valued observations",
+    lambda plan: any(leaf.kind == "real" for leaf in plan.task.spaces.observed),
+    TASK_KEYS,
+)
+BOX_ACTIONS = Condition(
+    "Box actions",
+    lambda plan: plan.task.spaces.actions.continuous,
+    TASK_KEYS,
+    instead="params.entropy_coef",
+)
+NO_TIME_LIMIT = Condition(
+    "an environment that has no time limit",
+    lambda plan: plan.task.time_limit is None,
+    TASK_KEYS,
+    instead="env.max_episode_steps",
+)
+EVALUATIONS = Condition(
+    "`eval.every` above 0", lambda plan: plan.config.eval.every, ("eval.every",)
+)
