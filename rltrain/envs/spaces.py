@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ from rltrain.errors import InputError
 MASK = "action_mask"
 # The Nature CNN's three convolutions leave nothing of a smaller picture.
 MIN_IMAGE_SIDE = 36
+# A smaller grid is a board of small codes, whatever its bounds say: MiniGrid's claim 255 for 10.
+_MIN_PICTURE_SIDE = 16
 
 ActionKind = Literal["discrete", "multi_discrete", "multi_binary", "box"]
 
@@ -30,10 +32,25 @@ class Leaf:
     # Categories only, one entry per element: how many values it has, and its first.
     sizes: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
+    # How a picture is read. A run keeps the reading that it began with, and these defaults are
+    # that of checkpoints which record none.
+    bounds: tuple[float, ...] = ()
+    padded: bool = False  # so that the convolutions reach the last rows and columns
 
     def __str__(self) -> str:
         sizes = f" of {list(self.sizes)} values from {list(self.starts)}" if self.sizes else ""
-        return f"{self.name}: {self.kind} {list(self.shape)}{sizes}"
+        kind = f"{self.dtype} image" if self.kind == "image" else self.kind
+        return f"{self.name}: {kind} {list(self.shape)}{sizes}"
+
+    def as_given(self) -> "Leaf":
+        """What the environment gives, without the way that a network reads it."""
+        kind = "real" if self.kind == "image" else self.kind
+        return replace(self, kind=kind, bounds=(), padded=False)
+
+    @property
+    def unit_range(self) -> tuple[float, ...]:
+        """The two values that a network reads as 0 and 1."""
+        return self.bounds or (0, 255 if self.dtype == "uint8" else 1)
 
     def pick(self, observation: Any) -> Any:
         for key in self.path:
@@ -93,6 +110,11 @@ class Actions:
     def agent_dtype(self) -> str:
         return "float32" if self.continuous else "int64"
 
+    def none_allowed(self, masks: np.ndarray) -> np.ndarray:
+        """For each row of masks, whether some part of the action is left without a choice."""
+        firsts = np.cumsum((0, *self.sizes[:-1]))
+        return ~np.logical_or.reduceat(masks, firsts, axis=1).all(axis=1)
+
     def members(self, batch: np.ndarray) -> list[Any]:
         """A batch of environment actions as members of the space, each the caller's own."""
         if self.kind == "discrete":
@@ -127,11 +149,12 @@ class Spaces:
 
     def require_same(self, other: "Spaces", problem: str) -> None:
         """Masks aside, a policy for these spaces must work on the other ones."""
-        for part, ours, theirs in (
-            ("observations", self.observed, other.observed),
-            ("actions", (self.actions,), (other.actions,)),
+        given, others = ([leaf.as_given() for leaf in side.observed] for side in (self, other))
+        for part, same, ours, theirs in (
+            ("observations", given == others, self.observed, other.observed),
+            ("actions", self.actions == other.actions, (self.actions,), (other.actions,)),
         ):
-            if ours != theirs:
+            if not same:
                 were, are = (", ".join(map(str, side)) for side in (ours, theirs))
                 raise InputError(f"{problem}: it was trained on {part} {were}, not {are}.")
 
@@ -231,9 +254,8 @@ def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> Iterator[Leaf]:
             yield from _leaves(space[key], (*path, key))  # type: ignore[index]
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         yield Leaf(name, path, _ints(space.shape), "category", "int64", *_choices(space))
-    elif isinstance(space, spaces.Box) and _is_image(space):
-        dtype = "uint8" if space.dtype == np.uint8 else "float32"
-        yield Leaf(name, path, _ints(space.shape), "image", dtype)
+    elif isinstance(space, spaces.Box) and _is_picture(space, _MIN_PICTURE_SIDE):
+        yield _picture(name, path, space)
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         yield Leaf(name, path, _ints(space.shape), "real", "float32")
     else:
@@ -243,10 +265,19 @@ def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> Iterator[Leaf]:
         )
 
 
-def _is_image(space: spaces.Box) -> bool:
-    long_sides = sum(side >= MIN_IMAGE_SIDE for side in space.shape)
-    pixels = space.dtype == np.uint8 or (space.low.min() >= 0 and space.high.max() <= 1)
-    return len(space.shape) <= 4 and long_sides >= 2 and bool(pixels)
+def _is_picture(space: spaces.Box, least_side: int) -> bool:
+    if len(space.shape) > 4 or sum(side >= least_side for side in space.shape) < 2:
+        return False
+    return bool(0 <= space.low.min() < space.high.max() <= 255)
+
+
+def _picture(name: str, path: tuple[str | int, ...], space: spaces.Box) -> Leaf:
+    """An image, or scaled reals if it is too small for the convolutions."""
+    shape, bounds = _ints(space.shape), (float(space.low.min()), float(space.high.max()))
+    if not _is_picture(space, MIN_IMAGE_SIDE):
+        return Leaf(name, path, shape, "real", "float32", bounds=bounds)
+    dtype = "uint8" if space.dtype == np.uint8 else "float32"
+    return Leaf(name, path, shape, "image", dtype, bounds=bounds, padded=True)
 
 
 def _describe_actions(space: spaces.Space) -> Actions:

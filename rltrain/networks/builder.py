@@ -11,11 +11,11 @@ from keras import initializers, layers
 
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.schema import NetworkConfig
-from rltrain.envs.spaces import Spaces
+from rltrain.envs.spaces import Leaf, Spaces
 from rltrain.errors import InputError
-from rltrain.networks.inputs import Inputs, feature_shape
+from rltrain.networks.inputs import Inputs
 from rltrain.networks.network import Network
-from rltrain.networks.sizes import CNNS
+from rltrain.networks.sizes import CNNS, feature_shape, padding
 
 
 class Head(NamedTuple):
@@ -61,7 +61,7 @@ class NetworkBuilder:
         described = self._spaces.observed
         if (named := self._config.encoder) is None:
             return [
-                self._convolutions(features) if leaf.kind == "image" else features
+                self._convolutions(leaf, features) if leaf.kind == "image" else features
                 for leaf, features in zip(described, leaves, strict=True)
             ]
         encoder = self._scope.subclass(named.id, keras.Layer, "keras.Layer")
@@ -75,7 +75,10 @@ class NetworkBuilder:
         }
         return [encoder(**named.kwargs)(by_name.get("", by_name))]
 
-    def _convolutions(self, image: Any) -> Any:
+    def _convolutions(self, leaf: Leaf, image: Any) -> Any:
+        rows, columns = padding(leaf, self._config.cnn)
+        if rows or columns:
+            image = layers.ZeroPadding2D(((0, rows), (0, columns)))(image)
         for filters, kernel, stride in CNNS[self._config.cnn]:
             start = self._initializers(image, math.sqrt(2), kernel * kernel)
             image = layers.Conv2D(filters, kernel, stride, activation="relu", **start)(image)

@@ -1,12 +1,11 @@
 """Raw observations and actions as the floats that a network reads."""
 
-import math
-
 import numpy as np
 import tensorflow as tf
 
 from rltrain.config.schema import Config
-from rltrain.envs.spaces import MIN_IMAGE_SIDE, Actions, Leaf, Spaces
+from rltrain.envs.spaces import Actions, Leaf, Spaces
+from rltrain.networks.sizes import feature_shape, image_axes
 from rltrain.rl.normalization import Moments
 from rltrain.rl.rollout import Observation
 from rltrain.rl.state import Stateful
@@ -17,7 +16,7 @@ _IMAGES_TO_OBSERVE = 32
 
 
 class Inputs(Stateful):
-    """Categories become one-hot, and images channels-last in [0, 1].
+    """Categories become one-hot, pictures lie in [0, 1], and images are channels-last.
 
     Reals and pixels may each be standardised.
     """
@@ -42,16 +41,15 @@ class Inputs(Stateful):
                 if leaf.kind == "image":
                     # Odd, so that it does not keep to one copy of the environment.
                     stride = tf.shape(values)[0] // (2 * _IMAGES_TO_OBSERVE) * 2 + 1
-                    values = _pixels(leaf, values[::stride])
-                moments.observe(values)
+                    values = values[::stride]
+                moments.observe(_rescaled(leaf, values))
 
     def _features(self, leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
         if leaf.kind == "category":
             return _one_hot(values, leaf.sizes, leaf.starts)
 
         def scaled(values: tf.Tensor) -> tf.Tensor:
-            if leaf.kind == "image":
-                values = _pixels(leaf, values)
+            values = _rescaled(leaf, values)
             if moments := self.moments.get(leaf.name):
                 values = moments.standardize(values)
             return tf.reshape(values, [-1, *feature_shape(leaf)])
@@ -66,30 +64,21 @@ class Inputs(Stateful):
         return scaled(values)
 
 
-def feature_shape(leaf: Leaf) -> tuple[int, ...]:
-    if leaf.kind == "image":
-        height, width, *channels = (leaf.shape[axis] for axis in _image_axes(leaf))
-        return height, width, math.prod(channels)
-    return leaf.shape if leaf.kind == "real" and leaf.shape else (leaf.features,)
-
-
 def action_features(actions: Actions, action: tf.Tensor) -> tf.Tensor:
     if actions.continuous:
         return action
     return _one_hot(action, actions.sizes, (0,) * len(actions.sizes))
 
 
-def _pixels(leaf: Leaf, images: tf.Tensor) -> tf.Tensor:
-    images = tf.transpose(images, [0, *(axis + 1 for axis in _image_axes(leaf))])
-    images = tf.cast(images, tf.float32) * (1 / 255 if leaf.dtype == "uint8" else 1.0)
-    return tf.reshape(images, [-1, *feature_shape(leaf)])
-
-
-def _image_axes(leaf: Leaf) -> list[int]:
-    """Height and width first. Colour and stacked frames, wherever they stand, are channels."""
-    axes = range(len(leaf.shape))
-    spatial = [axis for axis in axes if leaf.shape[axis] >= MIN_IMAGE_SIDE][-2:]
-    return spatial + [axis for axis in axes if axis not in spatial]
+def _rescaled(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
+    """As floats: a picture from 0 to 1, and an image channels-last."""
+    if leaf.kind == "image":
+        values = tf.transpose(values, [0, *(axis + 1 for axis in image_axes(leaf))])
+    values = tf.cast(values, tf.float32)
+    low, high = leaf.unit_range
+    if (low, high) != (0, 1):
+        values = (values - low if low else values) * (1 / (high - low))
+    return tf.reshape(values, [-1, *feature_shape(leaf)]) if leaf.kind == "image" else values
 
 
 def _one_hot(values: tf.Tensor, sizes: tuple[int, ...], starts: tuple[int, ...]) -> tf.Tensor:
