@@ -90,8 +90,28 @@ def test_the_expected_policy_gradient_is_the_exact_one(baseline, returns, import
 
 
 def test_a_steps_importance_weight_is_new_over_old():
-    agent = agent_for("reinforce")
-    assert agent.importance(None, tf.math.log(0.6) - tf.math.log(0.2)).numpy() == pytest.approx(3)
+    agent = agent_for("reinforce", params={"gamma": GAMMA, "baseline": "none"}, env__num_envs=1)
+    weights, start = agent.network.weights, {"observation": tf.constant([0], tf.int64)}
+
+    def chance():
+        return tf.exp(agent.policy(start).log_probs[0, 1])
+
+    # One step that pays 3. The gradient of 3 · π_new/π_old is that of π_new, times 3/π_old.
+    old, loss = chance(), agent.loss_on(rollout([[0]], [[1]], [[3]], [[1]], [[True]], [[0]]))
+    weights.assign(some_weights(agent, 1))
+    assert abs(chance() / old - 1) > 0.1
+    expected, _ = differentiate(lambda: (3 * chance() / old, {}), weights)
+    np.testing.assert_allclose(-differentiate(loss, weights)[0], expected, atol=1e-5)
+
+
+def test_reinforce_sums_every_term_over_the_episode():
+    params = {"gamma": 1, "baseline": "value", "entropy_coef": 0.3, "value_coef": 0.2}
+    agent = agent_for("reinforce", params=params, env__num_envs=1)
+    policy, value = agent.predict({"observation": tf.constant([0, 1], tf.int64)})
+    log_probs, advantage = policy.log_probs.numpy(), np.array([5, 5]) - value.numpy()
+    entropy = -(np.exp(log_probs) * log_probs).sum(axis=1)
+    steps = -log_probs[:, 1] * advantage - 0.3 * entropy + 0.2 * advantage**2
+    assert float(agent.loss_on(episodes([(1, 1)]))()[0]) == pytest.approx(steps.sum(), rel=1e-5)
 
 
 def test_the_fisher_vector_product_equals_the_explicit_matrixs():

@@ -126,7 +126,7 @@ def test_a_masked_action_is_never_bootstrapped_from(name):
         params=params,
     )
     policy = rltrain.load(result.run_dir)
-    assert policy.value([1.0]) > 5
+    assert policy.value([1.0], mask=[1, 1]) > 5
     assert policy.value([0.0], mask=[1, 0]) == pytest.approx(0, abs=0.2)
 
 

@@ -1,6 +1,6 @@
 """What every algorithm is: networks, a way to act, and a way to learn from a rollout."""
 
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import tensorflow as tf
 
@@ -11,12 +11,13 @@ from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.networks.builder import NetworkBuilder
 from rltrain.networks.inputs import Inputs
+from rltrain.networks.keras_settings import standard_keras
 from rltrain.rl.loops import UPDATES, Metrics
 from rltrain.rl.normalization import RewardScale
 from rltrain.rl.optimizer import Optimizer
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
-from rltrain.rl.state import Stateful, zeros
+from rltrain.rl.state import Stateful, variable, zeros
 
 
 class Setup(NamedTuple):
@@ -33,6 +34,9 @@ class Agent(Stateful):
     changes in variables on public attributes.
     """
 
+    # Paths of variables that an older policy file may lack. They then keep their first value.
+    added_later: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, setup: Setup, normalize_like: "Agent | None" = None) -> None:
         config, settings, task, scope = self._setup = setup
         env = config.env
@@ -40,6 +44,7 @@ class Agent(Stateful):
         self.num_envs = env.num_envs
         self.steps = zeros((), tf.int64)
         self.params = Params(settings, config.total_steps, self.steps)
+        self._unsaved = {"params": self.params.numbers}
         if normalize_like is None:
             self.inputs = Inputs(task.spaces, config)
             self.reward_scale = RewardScale(env.clip_reward, env.normalize_reward)
@@ -48,7 +53,8 @@ class Agent(Stateful):
         self.make_network = NetworkBuilder(
             config.network, task.spaces, self.inputs, scope, config.seed
         )
-        self.build()
+        with standard_keras():
+            self.build()
 
     @property
     def setup(self) -> Setup:
@@ -82,10 +88,19 @@ class Agent(Stateful):
             weights, params.optimizer, lambda: getattr(params, rate), lambda: params.max_grad_norm
         )
 
+    def make_unsaved(self, name: str, value: Any) -> tf.Variable:
+        """A variable that each start fills afresh. Keep it on a private attribute."""
+        self._unsaved[name] = variable(value)
+        return self._unsaved[name]
+
+    def unsaved_variables(self) -> dict[str, tf.Variable]:
+        return {f"unsaved/{name}": unsaved for name, unsaved in self._unsaved.items()}
+
     def start_training(self) -> None:
         if self.reward_scale.returns is not None:
             self.running_return = zeros(self.num_envs)
-        self.prepare()
+        with standard_keras():
+            self.prepare()
 
     def train(self, batch: Rollout, random: Random) -> Metrics:
         """`learn`, with the step count and the normalisers kept up around it."""

@@ -32,10 +32,10 @@ class Reinforce(StochasticPolicy):
             policy, value = self.predict(observation)
             log_prob = policy.log_prob(action)
             importance = self.importance(batch, tf.stop_gradient(log_prob) - old_log_prob)
-            objective = steps_per_episode * importance * log_prob * weight
-            return self.total_loss(
-                objective, policy, None if value is None else value - value_target
-            )
+            value_error = None if value is None else value - value_target
+            per_step, metrics = self.total_loss(importance * log_prob * weight, policy, value_error)
+            # Every term is summed over an episode, the entropy and the critic's error too.
+            return steps_per_episode * per_step, metrics
 
         return loss
 

@@ -13,14 +13,17 @@ from rltrain.rl.rollout import Observation, rows_of
 
 
 class SAC(TwinCritics):
+    added_later = ("log_temperature",)
+
     def build(self) -> None:
         super().build()
         head = Head(self.spaces.actions.width, gain=0.01)
         self.actor = self.make_network({"mean": head, "log_std": head}, shared=True)
+        # The critics' values include α, so it belongs with them in a policy checkpoint.
+        self.log_temperature = tf.Variable(tf.math.log(self.params.temperature))
 
     def prepare(self) -> None:
         super().prepare()
-        self.log_temperature = tf.Variable(tf.math.log(self.params.temperature))
         self.temperature_optimizer = self.make_optimizer(self.log_temperature)
 
     def policy(self, observation: Observation) -> Gaussian:

@@ -8,7 +8,6 @@ from rltrain.rl.distributions import only_allowed
 from rltrain.rl.loops import Metrics
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
-from rltrain.rl.state import variable
 
 
 class ValueIteration(ActionValues):
@@ -18,11 +17,12 @@ class ValueIteration(ActionValues):
     def prepare(self) -> None:
         assert self.setup.task.model is not None
         model = self.setup.task.model()
-        self.probability = variable(model.probability)
-        self.next_state = variable(model.next_state)
-        self.reward = variable(model.reward)
-        self.terminated = variable(model.terminated)
-        self.mask = variable(model.mask) if self.spaces.masked else None
+        # Unsaved, so that a resumed run plans for the environment as it is now.
+        self._probability = self.make_unsaved("probability", model.probability)
+        self._next_state = self.make_unsaved("next_state", model.next_state)
+        self._reward = self.make_unsaved("reward", model.reward)
+        self._terminated = self.make_unsaved("terminated", model.terminated)
+        self._mask = self.make_unsaved("mask", model.mask) if self.spaces.masked else None
 
     def q_values(self, observation: Observation) -> tf.Tensor:
         return self.table(observation)
@@ -33,9 +33,9 @@ class ValueIteration(ActionValues):
     def learn(self, batch: Rollout, random: Random) -> Metrics:
         """One sweep. The model is all it needs, so the rollout goes unused."""
         old = self.table.values.value()
-        state_value = tf.reduce_max(only_allowed(old, self.mask), axis=1)
-        later = tf.where(self.terminated, 0.0, tf.gather(state_value, self.next_state))
-        outcome = self.reward_scale(self.reward.value()) + self.params.gamma * later
-        new = tf.reduce_sum(self.probability * outcome, axis=2)
+        state_value = tf.reduce_max(only_allowed(old, self._mask), axis=1)
+        later = tf.where(self._terminated, 0.0, tf.gather(state_value, self._next_state))
+        outcome = self.reward_scale(self._reward.value()) + self.params.gamma * later
+        new = tf.reduce_sum(self._probability * outcome, axis=2)
         self.table.values.assign(new)
         return {"loss/bellman_residual": tf.reduce_max(tf.abs(new - old))}

@@ -38,5 +38,5 @@ def agent_program(
     # The cache cannot tell when a user's code has changed, so that is always traced afresh.
     owners = (kind.__module__, type(agent.setup.settings).__module__)
     all_ours = all(name.startswith("rltrain.") for name in owners) and not config.network.encoder
-    everything = {**variables, "params": agent.params.numbers}
+    everything = {**variables, **agent.unsaved_variables()}
     return Program(function, inputs, everything, identity if all_ours else None, xla)

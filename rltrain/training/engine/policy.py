@@ -10,6 +10,7 @@ from rltrain.algorithms.agent import Agent
 from rltrain.config.schema import Config
 from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
+from rltrain.networks.keras_settings import standard_keras
 from rltrain.rl.actions import to_environment
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, observation_specs
@@ -69,11 +70,17 @@ class Policy:
         for actor in self._actors.values():
             actor.variables_changed()
 
+    @standard_keras()
     def greedy_graph(self, observation: Observation) -> tf.Tensor:
         """The deterministic policy as TensorFlow operations."""
         return to_environment(self.spaces.actions, self.agent.greedy(observation))
 
     def _one(self, observation: Any, mask: Any) -> list[np.ndarray]:
+        if mask is None and self.spaces.masked:
+            raise InputError(
+                "This policy was trained with action masks, and without one it may choose a "
+                "forbidden action. Pass the environment's mask as mask=."
+            )
         spaces = self.spaces.with_mask(mask is not None)
         leaves = spaces.empty(1)
         try:
@@ -84,6 +91,8 @@ class Policy:
             ) from None
         if fault := spaces.fault(leaves):
             raise InputError(f"The policy was given {fault}.")
+        if spaces.masked and spaces.actions.none_allowed(leaves[-1]).any():
+            raise InputError("The policy was given a mask that allows no action.")
         return leaves
 
     def _greedy_actor(self, leaves: list[np.ndarray]) -> Actor:

@@ -19,6 +19,7 @@ from tensorflow.python.eager.execute import execute
 from tensorflow.python.framework.ops import EagerTensor
 
 from rltrain.errors import InputError, RunFailed
+from rltrain.networks.keras_settings import standard_keras
 from rltrain.training import compile_cache
 
 _HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -93,6 +94,7 @@ class Program:
             raise
 
 
+@standard_keras()
 def _trace(
     function: Callable[..., Any],
     inputs: Sequence[tf.TensorSpec],
