@@ -1,20 +1,19 @@
 """Traced graphs and their machine code, kept between runs.
 
 XLA crashes on a damaged file of its own, so it never reads this cache. It reads and writes a
-staging folder private to the process, which is filled from entries whose checksum holds.
+staging folder in the process's memory, which is filled from entries whose checksum holds.
 """
 
-import atexit
 import hashlib
 import json
 import os
 import platform
-import shutil
-import tempfile
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,10 +23,13 @@ import numpy as np
 import platformdirs
 
 from rltrain.errors import InputError
+from rltrain.runs.atomic import is_partial
 from rltrain.runs.tensor_file import TensorFile, write_tensors
 
 MAX_BYTES = 512 * 2**20
-_TRACED_CODE = ("algorithms", "envs", "networks", "rl", "training/engine")
+# Not on a disk: XLA fails the program if it cannot write here.
+STAGING_FOLDER = "ram://rltrain-xla"
+_OWN_NAME = re.compile(r"(\.tmp[0-9]+-)?[0-9a-f]{32}\.(safetensors|lock)")
 _KIND = "compiled program"
 _LEFTOVER_SECONDS = 24 * 3600
 # A process that is stopped while compiling must not hold the others up for good.
@@ -63,52 +65,58 @@ def compiling(key: str, entry: Entry) -> Iterator[None]:
 
     Of several processes that need the same new program, one compiles and the others wait.
     """
-    path, staging = _path(key), staging_folder()
+    path = _path(key)
     with ExitStack() as stack:
-        # XLA may have compiled something else since the last time.
-        _empty(staging)
-        stack.callback(_empty, staging)
         cached = entry if entry.machine_code else read(key)
         if path is not None and cached is None:
             with suppress(OSError):
                 stack.enter_context(filelock.FileLock(path.with_suffix(".lock"), _LOCK_SECONDS))
             cached = read(key)
         lent = cached.machine_code if cached else {}
-        try:
-            staging.mkdir(mode=0o700, exist_ok=True)
-            for name, code in lent.items():
-                (staging / name).write_bytes(code)
-        except OSError:
-            _empty(staging)
+        # XLA may have compiled something else since the last time.
+        _take_staged()
+        _stage(lent)
         yield
-        made = {file.name: file.read_bytes() for file in staging.glob("*") if file.name not in lent}
+        made = {name: code for name, code in _take_staged().items() if name not in lent}
         if path is not None and (made or cached is None):
             # The cache only saves time, so a full disk is no reason to stop.
             with suppress(OSError):
                 _write(path, entry._replace(machine_code=made))
+                _evict(path.parent)
 
 
-@cache
-def staging_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="rltrain-xla-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+def _stage(machine_code: dict[str, bytes]) -> None:
+    import tensorflow as tf
+
+    for name, code in machine_code.items():
+        with tf.io.gfile.GFile(f"{STAGING_FOLDER}/{name}", "wb") as file:
+            file.write(code)
 
 
-def _empty(folder: Path) -> None:
-    for file in folder.glob("*"):
-        file.unlink()
+def _take_staged() -> dict[str, bytes]:
+    import tensorflow as tf
+
+    taken = {}
+    for path in tf.io.gfile.glob(f"{STAGING_FOLDER}/*"):
+        with tf.io.gfile.GFile(path, "rb") as file:
+            taken[Path(path).name] = file.read()
+        tf.io.gfile.remove(path)
+    return taken
 
 
 def _write(path: Path, entry: Entry) -> None:
     blobs = {"graph": entry.graph} | {f"code/{n}": code for n, code in entry.machine_code.items()}
     arrays = {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
     write_tensors(path, _KIND, arrays, entry.facts)
+
+
+def _evict(folder: Path) -> None:
+    """The entries used longest ago, and old leftovers. The folder may hold others' files too."""
     room = MAX_BYTES
-    files = [(file.stat(), file) for file in path.parent.iterdir()]
+    files = [(file.stat(), file) for file in folder.iterdir() if _OWN_NAME.fullmatch(file.name)]
     for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
         room -= status.st_size
-        is_leftover = file.suffix != path.suffix or file.name.startswith(".")
+        is_leftover = file.suffix == ".lock" or is_partial(file)
         if room < 0 or (is_leftover and time.time() - status.st_mtime > _LEFTOVER_SECONDS):
             file.unlink(missing_ok=True)
 
@@ -131,8 +139,8 @@ def _toolchain() -> str:
     """Everything outside a program's own key that its graph or machine code depends on."""
     from numpy._core._multiarray_umath import __cpu_features__
 
-    package = Path(__file__).parents[1]
-    sources = sorted(path for folder in _TRACED_CODE for path in (package / folder).rglob("*.py"))
+    # The whole package, so that no list of what gets traced can fall behind.
+    sources = sorted(Path(str(resources.files("rltrain"))).rglob("*.py"))
     return digest(
         platform.machine(),
         __cpu_features__,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from rltrain.errors import InputError
 from rltrain.machine import usable_cores
 
 # Keras imports these when they are installed, for features that rltrain never uses.
@@ -16,9 +17,24 @@ _hidden: tuple[str, ...] = ()
 
 
 def own_process() -> None:
-    """Declare that no other code here needs those features, which saves seconds at start."""
+    """Declare that no other code here needs those features, or another backend for Keras."""
     global _hidden
     _hidden = _UNUSED_BY_US
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+
+
+@contextmanager
+def keras_on_tensorflow() -> Iterator[None]:
+    """Around code that may be the first to import Keras, which then fixes its backend for good."""
+    before = os.environ.get("KERAS_BACKEND")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("KERAS_BACKEND", None)
+        else:
+            os.environ["KERAS_BACKEND"] = before
 
 
 def start(threads: int) -> int:
@@ -37,19 +53,23 @@ def start(threads: int) -> int:
 
 @cache
 def _load() -> None:
-    from rltrain.training.compile_cache import staging_folder
+    from rltrain.training.compile_cache import STAGING_FOLDER
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     # Off by default on many CPUs, yet a third faster on convolutions.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    _add_flag("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{staging_folder()}"')
+    _add_flag("TF_XLA_FLAGS", f'--tf_xla_persistent_cache_directory="{STAGING_FOLDER}"')
     # A loop that touches fewer bytes than this becomes one kernel: five times faster for tables.
     threshold = "xla_cpu_small_while_loop_byte_threshold=30000"
     _add_flag("XLA_FLAGS", f"--xla_backend_extra_options={threshold}")
-    with _lean_imports(), _lazy_binding(), _without_stderr():
-        import keras  # noqa: F401
+    with _lean_imports(), _lazy_binding(), _without_stderr(), keras_on_tensorflow():
+        import keras
         import tensorflow  # noqa: F401
+    if (backend := keras.config.backend()) != "tensorflow":
+        raise InputError(
+            f"This process has already loaded Keras on {backend}, and rltrain needs it on "
+            "TensorFlow. Set KERAS_BACKEND=tensorflow before importing Keras, or use the command."
+        )
 
 
 def _add_flag(variable: str, flag: str) -> None:
