@@ -34,13 +34,13 @@ class Replay(Stateful):
         self._lanes, self._length, self._stack = lanes, lane_length, frame_stack
         slots = lanes * lane_length
         self.frames = {
-            leaf.name: zeros((slots, *leaf.shape[int(self._stacked(leaf.name)) :]), leaf.dtype)
+            leaf.name: _store((slots, *leaf.shape[int(self._stacked(leaf.name)) :]), leaf.dtype)
             for leaf in spaces.leaves
         }
         self.action = zeros((slots, *spaces.actions.agent_shape), spaces.actions.agent_dtype)
         self.reward = zeros(slots)
-        self.terminated = zeros(slots, tf.bool)
-        self.usable = zeros(slots, tf.bool)
+        self.terminated = _store((slots,), "bool")
+        self.usable = _store((slots,), "bool")
         self.time = zeros(slots, tf.int64) if frame_stack > 1 else None
         self.heads = zeros(lanes, tf.int64)
 
@@ -82,7 +82,7 @@ class Replay(Stateful):
         def redraw(attempt: tf.Tensor, slot: tf.Tensor, missing: tf.Tensor) -> tuple:
             drawn = random.fork(attempt).integers(written * self._lanes, (count,))
             slot = tf.where(missing, self._slot(drawn % self._lanes, drawn // self._lanes), slot)
-            return attempt + 1, slot, ~tf.gather(self.usable, slot)
+            return attempt + 1, slot, ~_flags(self.usable, slot)
 
         start = (0, tf.zeros(count, tf.int64), tf.ones(count, tf.bool))
         return tf.while_loop(lambda _, __, missing: tf.reduce_any(missing), redraw, start)[1]
@@ -103,7 +103,7 @@ class Replay(Stateful):
             observation=self._observation(slot),
             action=tf.gather(self.action, slot),
             reward=tf.reduce_sum(rewards * gamma ** np.arange(n_step, dtype=np.float32), axis=1),
-            discount=tf.where(tf.gather(self.terminated, self._shift(end, -1)), 0.0, gamma**steps),
+            discount=tf.where(_flags(self.terminated, self._shift(end, -1)), 0.0, gamma**steps),
             next_observation=self._observation(end),
             slot=slot,
         )
@@ -115,7 +115,7 @@ class Replay(Stateful):
             age = tf.minimum(tf.gather(self.time, slot)[:, None], np.arange(self._stack)[::-1])
             stack = self._shift(slot[:, None], -age)
         return {
-            name: tf.gather(store, stack if self._stacked(name) else slot)
+            name: _flags(store, slot) if name == MASK else tf.gather(store, stack)
             for name, store in self.frames.items()
         }
 
@@ -139,7 +139,7 @@ class PrioritizedReplay(Replay):
 
     def add(self, batch: Rollout) -> tf.Tensor:
         changed = super().add(batch)
-        self.priorities.set(changed, tf.where(tf.gather(self.usable, changed), self.highest, 0.0))
+        self.priorities.set(changed, tf.where(_flags(self.usable, changed), self.highest, 0.0))
         return changed
 
     def choose(self, count: int, random: Random) -> tf.Tensor:
@@ -157,5 +157,14 @@ class PrioritizedReplay(Replay):
         return (tf.reduce_min(old) / old) ** beta
 
 
+def _store(shape: tuple[int, ...], dtype: str) -> tf.Variable:
+    """Flags are kept as bytes, since a GPU cannot scatter into a variable of bools."""
+    return zeros(shape, "uint8" if dtype == "bool" else dtype)
+
+
 def _write(store: tf.Variable, slots: tf.Tensor, values: tf.Tensor) -> None:
-    store.scatter_nd_update(slots[:, None], values)
+    store.scatter_nd_update(slots[:, None], tf.cast(values, store.dtype))
+
+
+def _flags(store: tf.Variable, slots: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.gather(store, slots), tf.bool)
