@@ -9,8 +9,9 @@ import imageio_ffmpeg
 import numpy as np
 import probes
 import pytest
-from helpers import cli, cli_json, probe, train
+from helpers import cli, cli_json, config, probe, train
 from PIL import Image
+from pruning import without_unused
 
 import rltrain
 from rltrain import InputError
@@ -22,6 +23,9 @@ POLICIES = {
     "table": ("q_learning", {"observations": "offset"}, {}),
     "dict": ("ppo", {"observations": "everything", "actions": "dials", "masked": True}, SCALED),
     "image": ("ppo", {"observations": "channels_first", "actions": "unbounded"}, {}),
+    "gelu": ("a2c", {"actions": "switches"}, {"network__activation": "gelu", **SCALED}),
+    "elu": ("td3", {"actions": "bounded"}, {"network__activation": "elu"}),
+    "silu": ("dqn", {"masked": True}, {"network__activation": "silu"}),
 }
 WITHOUT_RLTRAIN = """
 import json, sys
@@ -43,9 +47,8 @@ def test_exports_act_like_the_policy_in_a_process_without_rltrain():
     for name, (algorithm, kwargs, overrides) in POLICIES.items():
         env = probe("Strict", **kwargs) | {"action_mask": "masked" in kwargs, "num_envs": 2}
         network = {"network__hidden": [8], "network__xla": False, "network__init": "he"}
-        policy = rltrain.load(
-            train(algorithm, env, total_steps=200, **network, **overrides).run_dir
-        )
+        document = config(algorithm, env, total_steps=200, **network, **overrides)
+        policy = rltrain.load(rltrain.fit(without_unused(document)).run_dir)
         leaves, actions = policy.spaces.empty(20), []
         for row in range(20):
             observation, info = probes.Strict(**kwargs).reset(seed=row)

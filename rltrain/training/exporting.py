@@ -39,7 +39,8 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
         observation = {leaf.name: values for leaf, values in zip(leaves, inputs, strict=True)}
         return tf.identity(policy.greedy_graph(observation), "action")
 
-    path = Path(out).expanduser()
+    # Absolute, since tracing runs the user's code, which may change the working folder.
+    path = Path(out).expanduser().absolute()
     with writing_to(path):
         writers[format](act, specs, policy, path)
     return {
@@ -75,6 +76,7 @@ def _write_onnx(act: Any, specs: list[Any], policy: "Policy", path: Path) -> Non
     tf2onnx = import_extra("tf2onnx", "onnx", "Exporting to ONNX")
     function = tf.function(lambda *inputs: {"action": act(*inputs)}, autograph=False)
     model, _ = tf2onnx.convert.from_function(function, specs, opset=_ONNX_OPSET)
+    _spell_out_erfc(model.graph)
     unconverted = {
         node.op_type
         for node in model.graph.node
@@ -86,3 +88,15 @@ def _write_onnx(act: Any, specs: list[Any], policy: "Policy", path: Path) -> Non
         )
     with atomic.replacing(path) as unfinished:
         unfinished.write_bytes(model.SerializeToString())
+
+
+def _spell_out_erfc(graph: Any) -> None:
+    """gelu uses erfc, which ONNX lacks. It is 1 − erf."""
+    from onnx.helper import make_node
+
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Erfc":
+            one, erf = f"{node.name}/one", f"{node.name}/erf"
+            graph.node.insert(place, make_node("Constant", [], [one], value_float=1.0))
+            graph.node.insert(place, make_node("Erf", node.input, [erf]))
+            node.CopyFrom(make_node("Sub", [one, erf], node.output))
