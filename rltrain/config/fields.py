@@ -1,7 +1,7 @@
 """Building blocks for settings: sections, numbers, choices and schedules."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -61,8 +61,24 @@ class Role(Flag):
 UNSET: Any = object()
 
 
+class Depends:
+    """A default that depends on the run's cases (`Settings.cases`). The last that fits wins."""
+
+    def __init__(self, usual: Any = UNSET, **by_case: Any) -> None:
+        self.usual = usual
+        self.by_case = by_case
+
+    @classmethod
+    def of(cls, default: Any) -> "Depends":
+        return default if isinstance(default, Depends) else cls(default)
+
+    def choose(self, cases: Collection[str]) -> Any:
+        return [self.usual, *(value for case, value in self.by_case.items() if case in cases)][-1]
+
+
 @dataclass(frozen=True, eq=False)
 class Traits:
+    default: Depends | None = None
     role: Role = Role.CAUTIOUS
     before: Any = UNSET
     needs: Sequence[Condition] = ()
@@ -82,8 +98,9 @@ def option(
     `before` is what rltrain did before it had the key, if that differs from the default.
     `needs` is what it takes for the setting to have an effect.
     """
-    field = Field(default, description=description, **limits)
-    field.metadata.append(Traits(role, before, needs))
+    default = Depends.of(default)
+    field = Field(default.usual, description=description, **limits)
+    field.metadata.append(Traits(default, role, before, needs))
     return field
 
 
@@ -158,6 +175,11 @@ class Schedule(Section):
     start: NonNegative = option(..., "The value at the first step.")
     end: NonNegative = option(..., "The value once the ramp is over.")
     fraction: Fraction = option(1.0, "The share of `total_steps` that the ramp takes.", gt=0)
+
+
+def ramp(start: float, end: float, fraction: float = 1.0) -> Schedule:
+    """A schedule as a field's default. It is not validated, which keeps start-up quick."""
+    return Schedule.model_construct(start=start, end=end, fraction=fraction)
 
 
 @cache

@@ -1,18 +1,24 @@
 """Settings that algorithms share, and what the trainer asks of any algorithm's settings."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 from rltrain.config.conditions import LEARNING, NETWORK, Condition
 from rltrain.config.fields import (
+    UNSET,
     AnyCase,
     Count,
+    Depends,
     Fraction,
     Positive,
     Scheduled,
     Section,
     Size,
     option,
+    plain,
+    traits,
 )
+from rltrain.config.overrides import apply_overrides
 from rltrain.envs.task import Task
 
 _LEARNING_STARTS = Condition(
@@ -26,6 +32,8 @@ class Settings(Section):
     """Floats and schedules are read at run time, so changing them compiles nothing."""
 
     learns: ClassVar[bool] = True
+    # This algorithm's defaults for keys outside `params`, on top of those of its base classes.
+    shared_defaults: ClassVar[dict[str, Any]] = {}
 
     gamma: Fraction = option(0.99, "Discount factor γ.", needs=[LEARNING])
 
@@ -34,9 +42,29 @@ class Settings(Section):
         """Why the algorithm cannot work on this task, if it cannot."""
         return None
 
+    @classmethod
+    def declared_defaults(cls) -> dict[str, Depends]:
+        """By dotted key, what `shared_defaults` and the fields say."""
+        declared = {
+            key: Depends.of(default)
+            for base in reversed(cls.__mro__)
+            for key, default in vars(base).get("shared_defaults", {}).items()
+        }
+        for name, field in cls.model_fields.items():
+            if not field.is_required() and (default := traits(field).default):
+                declared[f"params.{name}"] = default
+        return declared
+
+    def cases(self, task: Task) -> set[str]:
+        """Which of the cases that a `Depends` may name this run is."""
+        fits = {"box": task.spaces.actions.continuous, "images": task.spaces.has_images}
+        return {case for case, holds in fits.items() if holds}
+
     def defaults(self, task: Task) -> dict[str, Any]:
         """Config values that suit the task, for whatever the user left out."""
-        return {}
+        cases = self.cases(task)
+        chosen = {key: default.choose(cases) for key, default in self.declared_defaults().items()}
+        return apply_overrides({}, {k: plain(v) for k, v in chosen.items() if v is not UNSET})
 
     def resolve(self, task: Task) -> dict[str, Any]:
         """Settings that were left as `auto`, decided. May raise InputError."""
@@ -64,38 +92,40 @@ class RandomSettings(Settings):
     learns = False
 
 
-def rollout_steps(default: int, **traits: Any) -> Any:
-    return option(default, "Steps that each copy takes between rounds of learning.", **traits)
-
-
-def batch_size(default: int, **traits: Any) -> Any:
-    return option(default, "Transitions in a minibatch.", **traits)
-
-
-def epochs(default: int) -> Any:
-    return option(default, "Passes over each rollout.")
+# Keys that algorithms share, each with a default of its own.
+rollout_steps = partial(
+    option, description="Steps that each copy takes between rounds of learning."
+)
+batch_size = partial(option, description="Transitions in a minibatch.")
+epochs = partial(option, description="Passes over each rollout.")
+learning_rate = partial(option, description="Step size.")
+max_grad_norm = partial(
+    option, description="Scale down longer gradients; null never does.", needs=[NETWORK]
+)
+buffer_size = partial(option, description="Replay slots: one per step, and one per episode.")
+train_every = partial(option, description="Steps between rounds of updates.")
+gradient_steps = partial(option, description="Updates in each round.")
+tau = partial(option, description="Share of the online weights that a sync gives the target.", gt=0)
 
 
 class GradientSettings(Settings):
-    learning_rate: Scheduled = option(1e-3, "Step size.")
+    learning_rate: Scheduled = learning_rate(1e-3)
     optimizer: Annotated[Literal["adam", "rmsprop", "sgd"], AnyCase] = option(
         "adam", "The Keras optimiser.", needs=[NETWORK]
     )
-    max_grad_norm: Positive | None = option(
-        None, "Scale down longer gradients; null never does.", needs=[NETWORK]
-    )
+    max_grad_norm: Positive | None = max_grad_norm(None)
 
 
 class ReplaySettings(GradientSettings):
-    buffer_size: Size = option(100_000, "Replay slots: one per step, and one per episode.")
+    buffer_size: Size = buffer_size(100_000)
     batch_size: Size = batch_size(256)
     learning_starts: Count = option(
         1000, "Steps of uniform actions before the first update.", needs=[_LEARNING_STARTS]
     )
-    train_every: Size = option(1, "Steps between rounds of updates.")
-    gradient_steps: Size = option(1, "Updates in each round.")
+    train_every: Size = train_every(1)
+    gradient_steps: Size = gradient_steps(1)
     n_step: Size = option(1, "Rewards summed before bootstrapping.", le=1000)
-    tau: Fraction = option(0.005, "Share of the online weights that a sync gives the target.", gt=0)
+    tau: Fraction = tau(0.005)
 
     def rollout(self, num_envs: int) -> int:
         return -(-self.train_every // num_envs)

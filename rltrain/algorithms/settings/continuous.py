@@ -1,26 +1,28 @@
 """Settings of the off-policy actor-critics."""
 
-from typing import Any
+from typing import ClassVar
 
-from rltrain.algorithms.settings.base import ReplaySettings
+from rltrain.algorithms.settings.base import ReplaySettings, buffer_size
 from rltrain.config.conditions import param_above, param_is
-from rltrain.config.fields import NonNegative, Number, Positive, Scheduled, Size, option
+from rltrain.config.fields import Depends, NonNegative, Number, Positive, Scheduled, Size, option
 from rltrain.envs.task import Task
 
 
 class ContinuousSettings(ReplaySettings):
+    buffer_size: Size = buffer_size(Depends(1_000_000, images=100_000))
+
+    shared_defaults: ClassVar = {
+        "total_steps": 50_000,
+        "network.hidden": [256, 256],
+        "network.activation": "relu",
+        "network.init": "fan_in",
+    }
+
     @classmethod
     def objection(cls, task: Task) -> str | None:
         if not task.spaces.actions.continuous:
             return "it needs Box actions"
         return None if task.spaces.actions.bounded else "it needs finite action bounds"
-
-    def defaults(self, task: Task) -> dict[str, Any]:
-        return {
-            "total_steps": 50_000,
-            "network": {"hidden": [256, 256], "activation": "relu", "init": "fan_in"},
-            "params": {"buffer_size": 100_000 if task.spaces.has_images else 1_000_000},
-        }
 
 
 class SACSettings(ContinuousSettings):

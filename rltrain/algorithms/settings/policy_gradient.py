@@ -1,14 +1,30 @@
 """Settings of the policy-gradient and actor-critic methods."""
 
-from typing import Annotated, Any, Literal, Self
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from rltrain.algorithms.settings.base import GradientSettings, batch_size, epochs, rollout_steps
+from rltrain.algorithms.settings.base import (
+    GradientSettings,
+    batch_size,
+    epochs,
+    learning_rate,
+    max_grad_norm,
+    rollout_steps,
+)
 from rltrain.config.conditions import BOX_ACTIONS, Condition, param_above, param_is
-from rltrain.config.fields import AnyCase, Fraction, NonNegative, Positive, Scheduled, Size, option
-from rltrain.config.overrides import merge
-from rltrain.envs.task import Task
+from rltrain.config.fields import (
+    AnyCase,
+    Depends,
+    Fraction,
+    NonNegative,
+    Positive,
+    Scheduled,
+    Size,
+    option,
+    ramp,
+)
 
 _SEVERAL_STEPS = Condition(
     "`params.rollout_steps` above 1",
@@ -23,31 +39,36 @@ _STEPS_WITHIN_ROLLOUT = Condition(
     ("params.rollout_steps", "params.whole_episodes"),
 )
 _WEIGHT_BY_GAMMA = option(False, "Weight step t by γ^t, as the exact discounted gradient does.")
+_value_coef = partial(option, 0.5, "Weight of the critic's loss.")
+_fixed_rollout_steps = partial(rollout_steps, needs=[param_is("whole_episodes", False)])
+_normalize_advantage = partial(option, description="Standardise the advantages of each rollout.")
 
 
-def _value_coef(**traits: Any) -> Any:
-    return option(0.5, "Weight of the critic's loss.", **traits)
+def _learning_rate(usual: Any) -> Any:
+    return learning_rate(Depends(usual, images=2.5e-4))
 
 
 class PolicySettings(GradientSettings):
-    entropy_coef: Scheduled = option(0.0, "Weight of the entropy bonus.")
+    learning_rate: Scheduled = _learning_rate(1e-3)
+    entropy_coef: Scheduled = option(Depends(0.0, images=0.01), "Weight of the entropy bonus.")
     initial_std: Positive = option(
-        1.0, "Starting spread of Box actions, on the scale [-1, 1].", needs=[BOX_ACTIONS]
+        Depends(1.0, box=0.5),
+        "Starting spread of Box actions, on the scale [-1, 1].",
+        needs=[BOX_ACTIONS],
     )
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        defaults: dict[str, Any] = {"env": {"num_envs": 8}, "total_steps": 200_000}
-        if task.spaces.actions.continuous:
-            scaling = {"normalize_obs": True, "normalize_reward": True}
-            defaults = merge(defaults, {"env": scaling, "params": {"initial_std": 0.5}})
-        if task.spaces.has_images:
-            network = {"hidden": [512], "activation": "relu"}
-            params = {"learning_rate": 2.5e-4, "entropy_coef": 0.01}
-            defaults = merge(defaults, {"network": network, "params": params})
-        return defaults
+    shared_defaults: ClassVar = {
+        "total_steps": 200_000,
+        "env.num_envs": 8,
+        "env.normalize_obs": Depends(box=True),
+        "env.normalize_reward": Depends(box=True),
+        "network.hidden": Depends(images=[512]),
+        "network.activation": Depends(images="relu"),
+    }
 
 
 class ReinforceSettings(PolicySettings):
+    learning_rate: Scheduled = _learning_rate(3e-3)
     returns: Annotated[Literal["whole_episode", "reward_to_go"], AnyCase] = option(
         "reward_to_go", "G: the episode's return, or only what follows the step."
     )
@@ -69,39 +90,40 @@ class ReinforceSettings(PolicySettings):
             raise ValueError("weight_by_gamma applies to `returns: reward_to_go` only.")
         return self
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        return merge({"params": {"learning_rate": 3e-3}}, super().defaults(task))
-
     def rollout(self, num_envs: int) -> None:
         return None
 
 
 class ActorCriticSettings(PolicySettings):
+    learning_rate: Scheduled = _learning_rate(ramp(5e-4, 0.0))
     critic: Annotated[Literal["v", "q"], AnyCase] = option(
         "v", "`v` weights by the TD error of V; `q` by Q(s, a), learned from SARSA targets."
     )
     critic_learning_rate: Scheduled = option(3e-3, "The critic's step size.")
     weight_by_gamma: bool = _WEIGHT_BY_GAMMA
-    rollout_steps: Size = rollout_steps(32)
+    rollout_steps: Size = rollout_steps(16)
     batch_size: Size = batch_size(64)
     epochs: Size = epochs(1)
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        # The actor learns only from the critic, which needs its inputs and targets well scaled.
-        env = {"num_envs": 16, "normalize_obs": True, "normalize_reward": True}
-        params = {"learning_rate": {"start": 5e-4, "end": 0}, "rollout_steps": 16}
-        return merge(merge({"params": params}, super().defaults(task)), {"env": env})
+    # The actor learns only from the critic, which needs its inputs and targets well scaled.
+    shared_defaults: ClassVar = {
+        "env.num_envs": 16,
+        "env.normalize_obs": True,
+        "env.normalize_reward": True,
+    }
 
 
 class AdvantageSettings(PolicySettings):
     gae_lambda: Fraction = option(
         0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.", needs=[_SEVERAL_STEPS]
     )
-    normalize_advantage: bool = option(True, "Standardise the advantages of each rollout.")
+    normalize_advantage: bool = _normalize_advantage(True)
 
 
 class A2CSettings(AdvantageSettings):
-    rollout_steps: Size = rollout_steps(16, needs=[param_is("whole_episodes", False)])
+    max_grad_norm: Positive | None = max_grad_norm(0.5)
+    normalize_advantage: bool = _normalize_advantage(False)
+    rollout_steps: Size = _fixed_rollout_steps(16)
     n_step: Size | None = option(
         None,
         "Bootstrap after this many steps at the latest.",
@@ -110,21 +132,15 @@ class A2CSettings(AdvantageSettings):
     whole_episodes: bool = option(False, "Learn from whole episodes: with λ = 1, Monte Carlo.")
     value_coef: NonNegative = _value_coef()
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        params = {"max_grad_norm": 0.5, "normalize_advantage": False}
-        return merge({"params": params}, super().defaults(task))
-
     def rollout(self, num_envs: int) -> int | None:
         return None if self.whole_episodes else self.rollout_steps
 
 
 class A3CSettings(A2CSettings):
+    rollout_steps: Size = _fixed_rollout_steps(64)
     workers: Size = option(2, "Threads, each with `env.num_envs` copies of its own.", le=64)
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        return merge(
-            super().defaults(task), {"env": {"num_envs": 1}, "params": {"rollout_steps": 64}}
-        )
+    shared_defaults: ClassVar = {"env.num_envs": 1}
 
     def asynchronous_workers(self) -> int:
         return self.workers
@@ -141,11 +157,13 @@ class TRPOSettings(AdvantageSettings):
 
 
 class PPOSettings(AdvantageSettings):
+    learning_rate: Scheduled = _learning_rate(5e-4)
+    max_grad_norm: Positive | None = max_grad_norm(0.5)
     objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(
         "clip", "How the surrogate keeps the new policy near the old."
     )
     clip_range: Scheduled = option(
-        0.2,
+        Depends(0.2, images=0.1),
         "How far π_new/π_old may gain from leaving 1.",
         needs=[param_is("objective", "clip", instead="params.target_kl")],
     )
@@ -163,12 +181,6 @@ class PPOSettings(AdvantageSettings):
         None, "Skip the remaining epochs once KL passes this.", needs=[param_above("epochs", 1)]
     )
     rollout_steps: Size = rollout_steps(128)
-    batch_size: Size = batch_size(128)
-    epochs: Size = epochs(10)
+    batch_size: Size = batch_size(Depends(128, images=256))
+    epochs: Size = epochs(Depends(10, images=4))
     value_coef: NonNegative = _value_coef()
-
-    def defaults(self, task: Task) -> dict[str, Any]:
-        params: dict[str, Any] = {"max_grad_norm": 0.5, "learning_rate": 5e-4}
-        if task.spaces.has_images:
-            params |= {"epochs": 4, "batch_size": 256, "clip_range": 0.1}
-        return merge({"params": params}, super().defaults(task))

@@ -1,6 +1,6 @@
 """Settings of the methods that learn action values."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from rltrain.algorithms.settings.base import (
     GradientSettings,
@@ -8,20 +8,27 @@ from rltrain.algorithms.settings.base import (
     Settings,
     batch_size,
     epochs,
+    gradient_steps,
+    learning_rate,
+    max_grad_norm,
     rollout_steps,
+    tau,
+    train_every,
 )
 from rltrain.config.conditions import Condition, param_above, param_is
 from rltrain.config.fields import (
     AnyCase,
     Count,
+    Depends,
     Fraction,
-    Schedule,
+    Positive,
+    Scheduled,
     ScheduledFraction,
     Size,
     Switch,
     option,
+    ramp,
 )
-from rltrain.config.overrides import merge
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 
@@ -32,9 +39,7 @@ _SEVERAL_TRANSITIONS = Condition(
     lambda plan: plan.settings.rollout_steps * plan.config.env.num_envs > 1,
     ("params.rollout_steps", "env.num_envs", "params.table"),
 )
-_EPSILON = option(
-    Schedule.model_construct(start=1.0, end=0.02, fraction=0.3), "Chance of a uniform action."
-)
+_EPSILON = option(ramp(1.0, 0.02, fraction=0.3), "Chance of a uniform action.")
 
 
 def _needs_discrete_actions(task: Task) -> str | None:
@@ -62,6 +67,8 @@ class TableSettings(Settings):
 class ValueIterationSettings(TableSettings):
     rollout_steps: Size = option(10, "Steps between sweeps. They only measure the policy.")
 
+    shared_defaults: ClassVar = {"total_steps": 20_000}
+
     @classmethod
     def objection(cls, task: Task) -> str | None:
         if task.model is None:
@@ -69,9 +76,6 @@ class ValueIterationSettings(TableSettings):
         if task.spaces.masked and task.model().mask is None:
             return "with masks it needs the environment's `action_mask(state)` method"
         return _needs_table(task)
-
-    def defaults(self, task: Task) -> dict[str, Any]:
-        return {"total_steps": 20_000}
 
 
 class MonteCarloSettings(TableSettings):
@@ -81,24 +85,35 @@ class MonteCarloSettings(TableSettings):
     )
     learning_rate: ScheduledFraction | None = option(None, "Step size; null averages all returns.")
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        return {"total_steps": 1_000_000, "env": {"num_envs": 16}}
+    shared_defaults: ClassVar = {"total_steps": 1_000_000, "env.num_envs": 16}
 
     def rollout(self, num_envs: int) -> None:
         return None
 
 
 class QLearningSettings(GradientSettings):
+    learning_rate: Scheduled = learning_rate(
+        Depends(0.1, network=ramp(1e-3, 0.0), images=ramp(2.5e-4, 0.0))
+    )
+    max_grad_norm: Positive | None = max_grad_norm(Depends(None, network=10.0))
     epsilon: ScheduledFraction = _EPSILON
     table: Switch = option("auto", "A table instead of a network; `auto` where one fits.")
     trace_lambda: Fraction = option(
-        0.0,
+        Depends(0.0, network=0.9),
         "λ of the λ-returns within a rollout; 0 is one-step.",
         needs=[param_above("rollout_steps", 1)],
     )
-    rollout_steps: Size = rollout_steps(1)
+    rollout_steps: Size = rollout_steps(Depends(1, network=32))
     batch_size: Size = batch_size(128, needs=[_SEVERAL_TRANSITIONS])
-    epochs: Size = epochs(1)
+    epochs: Size = epochs(Depends(1, network=4))
+
+    shared_defaults: ClassVar = {
+        "total_steps": Depends(500_000, network=300_000),
+        "env.num_envs": Depends(network=16),
+        "network.hidden": Depends(images=[512]),
+        "network.activation": Depends(network="relu"),
+        "network.layer_norm": Depends(network=True),
+    }
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
@@ -110,22 +125,8 @@ class QLearningSettings(GradientSettings):
             raise InputError(f"params.table: {obstacle}.")
         return {"table": self.table is not False and not obstacle}
 
-    def defaults(self, task: Task) -> dict[str, Any]:
-        if self.resolve(task)["table"]:
-            return {"total_steps": 500_000, "params": {"learning_rate": 0.1}}
-        hidden = [512] if task.spaces.has_images else [64, 64]
-        return {
-            "total_steps": 300_000,
-            "env": {"num_envs": 16},
-            "network": {"hidden": hidden, "activation": "relu", "layer_norm": True},
-            "params": {
-                "learning_rate": {"start": 2.5e-4 if task.spaces.has_images else 1e-3, "end": 0},
-                "max_grad_norm": 10.0,
-                "trace_lambda": 0.9,
-                "rollout_steps": 32,
-                "epochs": 4,
-            },
-        }
+    def cases(self, task: Task) -> set[str]:
+        return super().cases(task) | (set() if self.resolve(task)["table"] else {"network"})
 
     def uses_table(self) -> bool:
         return self.table is True
@@ -138,45 +139,47 @@ class SarsaSettings(QLearningSettings):
 
 
 class DQNSettings(ReplaySettings):
+    learning_rate: Scheduled = learning_rate(Depends(ramp(1e-3, 5e-5), images=1e-4))
+    max_grad_norm: Positive | None = max_grad_norm(10.0)
+    batch_size: Size = batch_size(Depends(64, images=32))
+    train_every: Size = train_every(32)
+    gradient_steps: Size = gradient_steps(8)
+    tau: Fraction = tau(1.0)
     epsilon: ScheduledFraction = _EPSILON
-    target_every: Size = option(250, "Steps between syncs of the target network.")
+    target_every: Size = option(
+        Depends(250, images=1000), "Steps between syncs of the target network."
+    )
     double: bool = option(False, "The online network picks a′, and the target network values it.")
     dueling: bool = option(False, "Q = V + A − mean A.")
     quantiles: Count = option(0, "Learn this many quantiles of the return; 0: its mean.", le=1000)
+    # Huber's loss mutes the rare large errors, at termination, that matter most without images.
     loss: Annotated[Literal["huber", "mse"], AnyCase] = option(
-        "huber", "The loss on the TD error.", needs=[param_is("quantiles", 0)]
+        Depends("mse", images="huber"),
+        "The loss on the TD error.",
+        needs=[param_is("quantiles", 0)],
     )
     prioritized: bool = option(False, "Replay large errors more often.")
     priority_alpha: Fraction = option(
-        0.6, "Priority is |TD error| to this power.", needs=[param_is("prioritized", True)]
+        0.6,
+        "Priority is the absolute TD error to this power.",
+        needs=[param_is("prioritized", True)],
     )
     priority_beta: ScheduledFraction = option(
-        Schedule.model_construct(start=0.4, end=1.0),
+        ramp(0.4, 1.0),
         "How fully importance weights undo the skew.",
         needs=[param_is("prioritized", True)],
     )
 
+    shared_defaults: ClassVar = {
+        "env.normalize_obs": Depends(True, images=False),
+        "network.hidden": Depends([128, 128], images=[512]),
+        "network.activation": "relu",
+        "network.init": "fan_in",
+    }
+
     @classmethod
     def objection(cls, task: Task) -> str | None:
         return _needs_discrete_actions(task)
-
-    def defaults(self, task: Task) -> dict[str, Any]:
-        defaults = {
-            "network": {"hidden": [128, 128], "activation": "relu", "init": "fan_in"},
-            "params": {
-                "learning_rate": {"start": 1e-3, "end": 5e-5},
-                "batch_size": 64,
-                "train_every": 32,
-                "gradient_steps": 8,
-                "tau": 1.0,
-                "max_grad_norm": 10.0,
-            },
-        }
-        if not task.spaces.has_images:
-            # Huber's loss mutes the rare large errors, at termination, that matter most here.
-            return merge(defaults, {"env": {"normalize_obs": True}, "params": {"loss": "mse"}})
-        params = {"learning_rate": 1e-4, "batch_size": 32, "target_every": 1000}
-        return merge(defaults, {"network": {"hidden": [512]}, "params": params})
 
     def outputs_per_action(self) -> int:
         return max(1, self.quantiles)
