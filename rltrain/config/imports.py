@@ -3,43 +3,82 @@
 import importlib
 import importlib.util
 import inspect
-import os
-import site
+import logging
 import sys
-import sysconfig
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from rltrain.config.claims import Claims, may_reach_out, texts
+from rltrain.config.places import editable_folders, places, python_path
+from rltrain.config.places import is_installed as is_installed
 from rltrain.errors import InputError, suggest
+
+log = logging.getLogger(__name__)
+
+
+class SavedRun(NamedTuple):
+    """A config that was read from a run or a checkpoint, and so may be a stranger's."""
+
+    claims: Claims
+    folder: Path | None
+    import_paths: tuple[Path, ...]
+    trained_here: bool
 
 
 @dataclass
 class ImportScope:
     """Where modules may come from: `folders`, the working folder and Python's own path.
 
-    Nothing inside `distrusted` is imported unless it is installed, or `folders` or PYTHONPATH
-    lead in there too.
+    Those that a `saved` run names come only from `folders`, PYTHONPATH and installed packages.
     """
 
     folders: tuple[Path, ...] = ()
-    distrusted: Path | None = None
+    saved: SavedRun | None = None
     found_in: set[Path] = field(default_factory=set)
+    # Fixed now, since the user's code may change the working folder.
+    _working: Path = field(default_factory=Path.cwd)
+    _python_path: tuple[Path, ...] = field(default_factory=python_path)
+    _located: set[str] = field(default_factory=set)
 
     def locate(self, name: str) -> None:
         """See that the module is there and may be imported."""
         parts = name.split(".")
         if not all(part.isidentifier() and part != "__main__" for part in parts):
             raise InputError(f"'{name}' is not a module name. Write it as you would import it.")
-        self._put_on_path(parts[0])
-        # One level at a time, so that no package runs before its location is checked.
-        for depth in range(1, len(parts) + 1):
-            spec = self._find(".".join(parts[:depth]))
-            if depth == 1:
-                self.found_in.update(p.parent for p in _places(spec) if not is_installed(p))
+        saved = self.saved if self.saved and self.saved.claims.names_package(parts[0]) else None
+        self._put_on_path(parts[0], saved)
+        # What the user's own program has imported runs nothing new.
+        cleared = name in self._located or name in sys.modules
+        found = places(self._find(parts[0], saved))
+        if saved and not cleared and not all(self._admits(place, saved) for place in found):
+            raise _not_found(parts[0], saved)
+        self.found_in.update(place.parent for place in found if not is_installed(place))
+        for depth in range(2, len(parts) + 1):
+            spec = self._find(".".join(parts[:depth]), saved)
+            if saved and not cleared and any(self._came_with(p, saved) for p in places(spec)):
+                raise _not_found(spec.name, saved)
+        if saved and found and name not in self._located:
+            _say_which(parts[0], found[0], saved)
+        self._located.add(name)
+
+    def require_harmless(self, path: str, kwargs: Mapping[str, Any]) -> None:
+        """Refuse an argument by which a stranger's config could write a file or run a command."""
+        saved = self.saved
+        if saved is None or saved.trained_here or saved.import_paths:
+            return
+        if PathFinder.find_spec(path.replace(":", ".").split(".")[0], [*map(str, self.folders)]):
+            return
+        theirs = (argument for argument in texts(kwargs) if argument[1] in saved.claims.words)
+        for key, text in filter(may_reach_out, theirs):
+            raise InputError(
+                f"This run was not trained here, and it gives {path} {key}={text!r}, which could "
+                "write files or run a program. If you trust the run, add --import-path DIR; any "
+                "folder will do."
+            )
 
     def module(self, name: str) -> ModuleType:
         self.locate(name)
@@ -62,11 +101,11 @@ class ImportScope:
             raise InputError(f"'{path}' is not a subclass of {base_name}.")
         return found
 
-    def _put_on_path(self, package: str) -> None:
+    def _put_on_path(self, package: str, saved: SavedRun | None) -> None:
         importlib.invalidate_caches()
-        for folder in (*self.folders, Path.cwd()):
+        for folder in self.folders if saved else (*self.folders, self._working):
             spec = PathFinder.find_spec(package, [str(folder)])
-            if spec is None or self._is_distrusted(folder):
+            if spec is None or (saved and not all(self._admits(p, saved) for p in places(spec))):
                 continue
             loaded = getattr(sys.modules.get(package), "__file__", None)
             if loaded and spec.origin and Path(loaded).resolve() != Path(spec.origin).resolve():
@@ -74,30 +113,61 @@ class ImportScope:
                     f"'{package}' is already imported from {loaded}, so {spec.origin} cannot be. "
                     "Rename one of them."
                 )
-            if str(folder) not in sys.path:
+            first = PathFinder.find_spec(package)
+            if str(folder) not in sys.path or first is None or first.origin != spec.origin:
                 sys.path.insert(0, str(folder))
             return
 
-    def _find(self, name: str) -> ModuleSpec:
+    def _find(self, name: str, saved: SavedRun | None) -> ModuleSpec:
         try:
             spec = importlib.util.find_spec(name)
         except (ModuleNotFoundError, ValueError):
             spec = None
-        if spec is None or any(map(self._is_distrusted, _places(spec))):
-            raise InputError(
-                f"Cannot find the module '{name}' beside the config, in the working folder or on "
-                "PYTHONPATH. If you trust its code, name its folder with --import-path DIR."
-            )
+        if spec is None:
+            raise _not_found(name, saved)
         return spec
 
-    def _is_distrusted(self, place: Path) -> bool:
-        if self.distrusted is None or not place.is_relative_to(self.distrusted):
+    def _admits(self, place: Path, saved: SavedRun) -> bool:
+        """Whether the saved run may import the top-level module or package at `place`."""
+        root = place.parent
+        if is_installed(place) or root in (*saved.import_paths, *self._python_path):
+            return True
+        holds_run = saved.folder is not None and saved.folder.is_relative_to(place)
+        if self._came_with(place, saved) or (holds_run and not saved.trained_here):
             return False
-        on_python_path = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        chosen = (*self.folders, *(Path(entry).resolve() for entry in on_python_path))
-        return not is_installed(place) and not any(
-            folder.is_relative_to(self.distrusted) and place.is_relative_to(folder)
-            for folder in chosen
+        # Off the path, it was found by an installed package's own finder.
+        on_path = root in {Path(entry).resolve() for entry in sys.path}
+        return root in self.folders or root in editable_folders() or not on_path
+
+    def _came_with(self, place: Path, saved: SavedRun) -> bool:
+        if saved.folder is None or not place.is_relative_to(saved.folder) or is_installed(place):
+            return False
+        own = self.folders if saved.trained_here else saved.import_paths
+        return not any(
+            folder.is_relative_to(saved.folder) and place.is_relative_to(folder)
+            for folder in (*own, *self._python_path)
+        )
+
+
+def _not_found(name: str, saved: SavedRun | None) -> InputError:
+    where = "beside the config, in the working folder"
+    if saved:
+        where = "where it was" if saved.trained_here else "among the installed packages"
+    return InputError(
+        f"Cannot find the module '{name}' {where} or on PYTHONPATH. If you trust its code, name "
+        "its folder with --import-path DIR."
+    )
+
+
+def _say_which(package: str, used: Path, saved: SavedRun) -> None:
+    """In a copy of a project, the user may well expect the copy's module."""
+    if is_installed(used) or used.parent in saved.import_paths:
+        return
+    nearby = [*map(str, saved.folder.parents if saved.folder else ()), str(Path.cwd())]
+    spec = PathFinder.find_spec(package, nearby)
+    if spec and used not in (others := places(spec)):
+        log.warning(
+            "Using %s. For %s instead, add --import-path %s.", used, others[0], others[0].parent
         )
 
 
@@ -117,19 +187,3 @@ def check_arguments(function: Any, label: str, /, *args: Any, **kwargs: Any) -> 
         unknown = [name for name in kwargs if name not in signature.parameters]
         hint = suggest(unknown[0], signature.parameters) if unknown and signature.parameters else ""
         raise InputError(f"{label}: {error}. {hint}".strip()) from None
-
-
-def is_installed(place: Path) -> bool:
-    return any(map(place.is_relative_to, _homes()))
-
-
-@cache
-def _homes() -> list[Path]:
-    homes = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    return [Path(home).resolve() for home in homes]
-
-
-def _places(spec: ModuleSpec) -> list[Path]:
-    """The module's file, or the package's folders."""
-    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
-    return [Path(place).parent.resolve() / Path(place).name for place in places]

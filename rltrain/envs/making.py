@@ -25,6 +25,8 @@ OLD_API = (
 
 
 def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = None) -> gym.Env:
+    for named in (config, *config.wrappers):
+        scope.require_harmless(named.id, named.kwargs)
     with blaming_environment():
         spec = find_spec(config.id, scope)
         wrappers = [(_wrapper_class(named.id, scope), named.kwargs) for named in config.wrappers]

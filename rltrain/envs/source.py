@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltrain.config.imports import is_installed
+from rltrain.config.places import is_installed
 
 _SCRIPT = "__main__"
 

@@ -1,38 +1,91 @@
-"""Where a run's own modules were. Kept in the user's data folder, which strangers cannot write."""
+"""Which runs this user trained, and where their modules were.
+
+The notes lie in the user's data folder, which strangers cannot write. Anyone can copy a run's id,
+so a note is filed under the id together with what the run's config imports and reaches for.
+"""
 
 import hashlib
 import json
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
-from rltrain.config.imports import ImportScope
+from rltrain.config.claims import Claims
+from rltrain.config.imports import ImportScope, SavedRun
+from rltrain.config.loading import load_document
 from rltrain.runs import atomic
 
-
-def remember(run_id: str, folders: Iterable[Path]) -> None:
-    if names := sorted(map(str, folders)):
-        atomic.write_text(_file(run_id), json.dumps(names))
+log = logging.getLogger(__name__)
 
 
-def recall(run_id: str) -> tuple[Path, ...]:
-    file = _file(run_id)
-    return tuple(map(Path, json.loads(file.read_bytes()))) if file.exists() else ()
+def remember(name: str, folders: Iterable[Path], settings: Mapping[str, Any] | None = None) -> None:
+    """`name` is the id of a run that has these `settings`, or the path of a config."""
+    key, folders = name if settings is None else _key(name, Claims.of(settings)), sorted(folders)
+    if settings is None and not folders:
+        return
+    # Earlier folders stay: a project may have been copied, and both copies may be in use.
+    names = [*map(str, dict.fromkeys([*folders, *recall(key)]))]
+    try:
+        atomic.write_text(_file(key), json.dumps(names))
+    except OSError as error:
+        if folders:
+            log.warning(
+                "Cannot write to %s (%s), so opening this run will need --import-path %s.",
+                _file(key).parent,
+                error.strerror,
+                folders[0],
+            )
 
 
-def scope_for(run_id: str, came_in: Path | None, import_paths: Iterable[str | Path]) -> ImportScope:
-    """The places that a saved run's modules may come from: not the folder that it `came_in`."""
-    folders = (*resolve_all(import_paths), *recall(run_id))
-    return ImportScope(folders, distrusted=came_in and came_in.resolve())
+def recall(name: str) -> tuple[Path, ...]:
+    return _read(name) or ()
+
+
+def scope_for(
+    run_id: str,
+    came_in: Path | None,
+    import_paths: Iterable[str | Path],
+    settings: Mapping[str, Any] | None = None,
+) -> ImportScope:
+    """For a saved run: `settings` are those about to be used, before the user's overrides."""
+    if settings is None:
+        settings = load_document(Path(came_in or "", "config.yaml")).values
+    claims, chosen = Claims.of(settings), resolve_all(import_paths)
+    folder = came_in and came_in.resolve()
+    own = _read(_key(run_id, claims))
+    # Notes from rltrain 0.1 are filed under the id alone.
+    noted = recall(run_id) if own is None else own
+    if noted and own is not None and not any(map(os.path.isdir, noted)):
+        noted = (Path.cwd(),)  # the project has moved
+    around = [place for place in (folder.parents if folder else ()) if place in noted]
+    saved = SavedRun(claims, folder, chosen, trained_here=own is not None)
+    return ImportScope(tuple(dict.fromkeys((*chosen, *around, *noted))), saved)
 
 
 def resolve_all(paths: Iterable[str | Path]) -> tuple[Path, ...]:
     return tuple(Path(path).expanduser().resolve() for path in paths)
 
 
-def _file(run_id: str) -> Path:
-    home = os.environ.get("RLTRAIN_DATA_DIR") or platformdirs.user_data_dir("rltrain")
+def _key(run_id: str, claims: Claims) -> str:
+    return json.dumps([str(run_id), claims.summary()])
+
+
+def _read(key: str) -> tuple[Path, ...] | None:
+    try:
+        return tuple(map(Path, json.loads(_file(key).read_bytes())))
+    except OSError:
+        return None
+    except (ValueError, TypeError):
+        log.warning("%s is damaged, so the place of this run's modules is not known.", _file(key))
+        return None
+
+
+def _file(key: str) -> Path:
     # Hashed, because the id comes from a file that anyone may have written.
-    return Path(home, "origins", hashlib.sha256(str(run_id).encode()).hexdigest() + ".json")
+    name = hashlib.sha256(str(key).encode(errors="replace")).hexdigest()
+    home = os.environ.get("RLTRAIN_DATA_DIR") or platformdirs.user_data_dir("rltrain")
+    return Path(home, "origins", f"{name}.json")

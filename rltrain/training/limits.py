@@ -8,9 +8,13 @@ from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.machine import available_memory
 from rltrain.networks.sizes import count_weights, layer_widths
+from rltrain.runs.tensor_file import TensorFile
 
 MAX_WEIGHTS = 200_000_000
 MAX_ROLLOUT = 10_000_000
+# Weights are only estimated before they are built, and so few cost little to build.
+_ESTIMATE_SLACK = 4
+_HARMLESS_WEIGHTS = 4_000_000
 _TENSORFLOW_BYTES = 900 * 2**20
 # Up to three networks, each with gradients, two optimiser moments and a target or a best copy.
 _BYTES_PER_WEIGHT = 3 * 6 * 4
@@ -62,6 +66,25 @@ def check_network_size(config: Config, settings: Settings, task: Task) -> None:
     if weights > MAX_WEIGHTS:
         raise InputError(
             f"network.hidden: that makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}."
+        )
+
+
+def require_weights_in(file: TensorFile, config: Config, settings: Settings, task: Task) -> None:
+    """Refuse a checkpoint that is far too small for the policy that would be built for it."""
+    spaces = task.spaces
+    observation = sum(max(leaf.features, math.prod(leaf.shape)) for leaf in spaces.observed)
+    needed = observation if config.env.normalize_obs or config.network.normalize_pixels else 0
+    if settings.uses_table():
+        needed += (spaces.states or 0) * spaces.actions.width
+    elif config.algorithm != "random":
+        inputs, *widths = network_widths(config, settings, task)
+        # An encoder of the user's own may shrink its input by any amount.
+        needed += count_weights([inputs // 16 if config.network.encoder else inputs, *widths])
+    held = sum(map(math.prod, file.shapes.values()))
+    if needed > _ESTIMATE_SLACK * held + _HARMLESS_WEIGHTS:
+        raise InputError(
+            f"{file.path} does not fit its config: that describes about {needed:,} weights, and "
+            f"the file holds {held:,}."
         )
 
 

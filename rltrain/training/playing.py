@@ -28,13 +28,14 @@ def play(
     overrides: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """The same episodes that `evaluate` plays, in a window or into a .gif or .mp4 file."""
+    # Before the environment is made, which may change the working folder.
+    path = None if video is None else Path(video).expanduser().absolute()
     recipe = recipe_for(policy, overrides or {})
-    if video is None:
+    if path is None:
         screens = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
         if sys.platform == "linux" and not any(map(os.environ.get, screens)):
             raise InputError("There is no display for a window. Record with --video FILE instead.")
         return score(policy, recipe._replace(render_mode="human"), episodes, seed, stochastic)
-    path = Path(video).expanduser()
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path} should end in {' or '.join(FORMATS)}.")
     require_filmable(recipe.config, recipe.scope)

@@ -14,7 +14,7 @@ from rltrain.runs import origins
 from rltrain.runs.checkpoints import folder_that_came_with, open_policy
 from rltrain.runs.tensor_file import DamagedFile, TensorFile
 from rltrain.training import runtime
-from rltrain.training.limits import check_network_size
+from rltrain.training.limits import check_network_size, require_weights_in
 from rltrain.training.plan import Plan, validate
 
 if TYPE_CHECKING:
@@ -44,9 +44,13 @@ def source_of(file: TensorFile) -> dict[str, str]:
 
 def spaces_of(file: TensorFile) -> Spaces:
     try:
-        return Spaces.from_json(file.info["spaces"])
-    except (KeyError, TypeError, AttributeError) as error:
+        spaces = Spaces.from_json(file.info["spaces"])
+        parts: list[Any] = [spaces.actions, spaces.observed[0], *spaces.leaves]
+        if not all(type(n) is int and n >= 0 for p in parts for n in (*p.shape, *p.sizes)):
+            raise TypeError("a size is not a count")
+    except (LookupError, TypeError, AttributeError) as error:
         raise DamagedFile(f"{file.path} does not describe its spaces ({error!r}).") from None
+    return spaces
 
 
 def load(
@@ -54,13 +58,17 @@ def load(
 ) -> "Policy":
     """The policy in a checkpoint file, or a run folder's best one (`last`: its newest)."""
     file = open_policy(target, last=last)
+    file.path = file.path.absolute()  # the modules that it names may change the working folder
     task = Task(spaces_of(file), source=source_of(file))
-    scope = origins.scope_for(
-        file.info.get("run_id", ""), folder_that_came_with(file.path), import_paths
-    )
     document = parse_document(str(file.info.get("config", "")), f"The config in {file.path}")
+    scope = origins.scope_for(
+        file.info.get("run_id", ""), folder_that_came_with(file.path), import_paths, document.values
+    )
     config, algorithm, settings = validate(document, scope)
+    if encoder := config.network.encoder:
+        scope.require_harmless(encoder.id, encoder.kwargs)
     check_network_size(config, settings, task)
+    require_weights_in(file, config, settings, task)
     runtime.start(config.threads or 1)
     from rltrain.training.engine import variables
     from rltrain.training.engine.policy import Policy
