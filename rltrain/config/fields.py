@@ -22,6 +22,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from rltrain.config.conditions import Condition
+from rltrain.config.familiar import refuse_zoo_schedule, translate
 from rltrain.config.yaml_text import DottedThousands
 from rltrain.errors import suggest
 
@@ -39,7 +40,8 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                context = {"key": str(key), "hint": suggest(key, cls.model_fields)}
+                hint = translate(str(key), cls.model_fields) or suggest(key, cls.model_fields)
+                context = {"key": str(key), "hint": hint}
                 raise PydanticCustomError("unknown_key", "unknown key. {hint}", context)
         return given
 
@@ -189,6 +191,7 @@ def _checker(number: Any) -> Callable[[Any], float]:
 
 def _number_or_schedule(number: Any) -> Callable[[Any, Any], float | Schedule]:
     def validate(given: Any, _: Any) -> float | Schedule:
+        refuse_zoo_schedule(given)
         check = _checker(number)
         if not isinstance(given, dict | Schedule):
             return check(given)
