@@ -28,9 +28,9 @@ class Setup(NamedTuple):
 
 
 class Agent(Stateful):
-    """Override `build`, `prepare`, `act`, `greedy`, `value` and `learn`.
+    """Override `build`, `prepare`, `act`, `greedy`, `value`, `store` and `learn`.
 
-    The last four are traced once, so they use TensorFlow's control flow, and keep whatever
+    The last five are traced once, so they use TensorFlow's control flow, and keep whatever
     changes in variables on public attributes.
     """
 
@@ -78,6 +78,9 @@ class Agent(Stateful):
         """The return that the agent expects, or None if it learns no such thing."""
         return None
 
+    def store(self, batch: Rollout) -> None:
+        """Keep a rollout for later updates. It comes before `learn`, and changes no weights."""
+
     def learn(self, batch: Rollout, random: Random) -> Metrics:
         """Update from one rollout, which `self.steps` already counts."""
         raise NotImplementedError
@@ -103,11 +106,13 @@ class Agent(Stateful):
             self.prepare()
 
     def train(self, batch: Rollout, random: Random) -> Metrics:
-        """`learn`, with the step count and the normalisers kept up around it."""
+        """`store` and `learn`, with the step count and the normalisers kept up around them."""
         self.steps.assign_add(tf.cast(batch.size, tf.int64))
         if self.reward_scale.returns is not None:
             self.reward_scale.observe(batch, self.params.gamma, self.running_return)
-        metrics = self.learn(batch._replace(reward=self.reward_scale(batch.raw_reward)), random)
+        batch = batch._replace(reward=self.reward_scale(batch.raw_reward))
+        self.store(batch)
+        metrics = self.learn(batch, random)
         # Only now, so that `learn` saw the very policy that chose the actions.
         self.inputs.observe(batch.flat(batch.observation))
         schedules = {f"schedule/{name}": now for name, now in self.params.scheduled().items()}

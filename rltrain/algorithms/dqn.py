@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from rltrain.algorithms.action_values import ActionValues
-from rltrain.algorithms.experience import learn_from_replay, make_replay, times_due, warming_up
+from rltrain.algorithms.experience import make_replay, times_due, update_from_replay, warming_up
 from rltrain.networks.builder import Head
 from rltrain.rl.actions import greedy_action
 from rltrain.rl.distributions import take
@@ -47,13 +47,16 @@ class DQN(ActionValues):
     def epsilon(self) -> tf.Tensor:
         return tf.where(warming_up(self), 1.0, self.params.epsilon)
 
+    def store(self, batch: Rollout) -> None:
+        self.replay.add(batch)
+
     def learn(self, batch: Rollout, random: Random) -> Metrics:
         def sync(_: tf.Tensor) -> Metrics:
             move_towards(self.target, self.network.weights, self.params.tau)
             return {}
 
         repeat(times_due(self, batch, self.params.target_every), sync)
-        metrics = learn_from_replay(self, self.replay, batch, random, self.update)
+        metrics = update_from_replay(self, self.replay, batch, random, self.update)
         return metrics | {"policy/epsilon": self.params.epsilon}
 
     def targets(self, sample: Sample) -> tf.Tensor:

@@ -27,15 +27,15 @@ def times_due(agent: Agent, batch: Rollout, every: int, after: int = 0) -> tf.Te
     return tf.maximum(agent.steps // every - before // every, 0)
 
 
-def learn_from_replay(
+def update_from_replay(
     agent: Agent,
     replay: Replay,
     batch: Rollout,
     random: Random,
     update: Callable[[Sample, Random], Metrics],
 ) -> Metrics:
+    """The updates that fell due during `batch`, on whatever the replay holds."""
     params = agent.params
-    replay.add(batch)
 
     def sample_and_update(index: tf.Tensor) -> Metrics:
         fresh = random.fork(index)

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
-from rltrain.algorithms.experience import learn_from_replay, make_replay, warming_up
+from rltrain.algorithms.experience import make_replay, update_from_replay, warming_up
 from rltrain.networks.builder import Head
 from rltrain.networks.network import Network
 from rltrain.rl.actions import uniform_action
@@ -45,8 +45,11 @@ class TwinCritics(Agent):
     def value(self, observation: Observation) -> tf.Tensor:
         return self.q(observation, self.greedy(observation))
 
+    def store(self, batch: Rollout) -> None:
+        self.replay.add(batch)
+
     def learn(self, batch: Rollout, random: Random) -> Metrics:
-        return learn_from_replay(self, self.replay, batch, random, self.update)
+        return update_from_replay(self, self.replay, batch, random, self.update)
 
     def fit_critics(self, sample: Sample, next_value: tf.Tensor) -> Metrics:
         target = td_target(sample.reward, sample.discount, next_value)
