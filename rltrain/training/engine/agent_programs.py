@@ -6,9 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
+from rltrain.config.roles import traced_settings
 from rltrain.training.engine.program import Program
-
-_TRACED_ENV_KEYS = {"num_envs", "normalize_obs", "normalize_reward", "clip_reward", "frame_stack"}
 
 
 def uses_xla(agent: Agent) -> bool:
@@ -32,8 +31,7 @@ def agent_program(
         kind,
         agent.params.structure(),
         agent.spaces,
-        config.network,
-        config.env.model_dump(include=_TRACED_ENV_KEYS),
+        traced_settings(config),
     ]
     # The cache cannot tell when a user's code has changed, so that is always traced afresh.
     owners = (kind.__module__, type(agent.setup.settings).__module__)

@@ -94,6 +94,11 @@ class Program:
             raise
 
 
+def shared_array(variable: tf.Variable) -> np.ndarray:
+    """The variable's value, in the variable's own memory."""
+    return np.asarray(variable.read_value_no_copy()._numpy())
+
+
 @standard_keras()
 def _trace(
     function: Callable[..., Any],
