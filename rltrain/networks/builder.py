@@ -39,7 +39,10 @@ class NetworkBuilder:
     def __call__(
         self, heads: Mapping[str, Head], *, shared: bool = False, takes_action: bool = False
     ) -> Network:
-        """Each head has hidden layers of its own, unless they are `shared` or read images."""
+        """Each head has hidden layers of its own, unless they are `shared` or read images.
+
+        Layers with weights are named after their head: checkpoints record those names.
+        """
         shared = shared or (self._spaces.has_images and not takes_action)
         with _python_seed(self._seeds.getrandbits(64)):
             leaves = [keras.Input(feature_shape(leaf)) for leaf in self._spaces.observed]
@@ -48,21 +51,22 @@ class NetworkBuilder:
             torso = None
             for name, head in heads.items():
                 if head.constant is not None:
-                    outputs[name] = LearnedConstant(head.size, head.constant)(leaves[0])
+                    outputs[name] = LearnedConstant(head.size, head.constant, name)(leaves[0])
                     continue
                 if torso is None or not shared:
-                    torso = self._hidden_layers(_join([*self._encode(leaves), *action]))
-                outputs[name] = layers.Dense(head.size, **self._initializers(torso, head.gain))(
-                    torso
-                )
+                    torso = self._hidden_layers(_join([*self._encode(leaves, name), *action]), name)
+                start = self._initializers(torso, head.gain)
+                outputs[name] = layers.Dense(head.size, name=name, **start)(torso)
             return Network(keras.Model([*leaves, *action], outputs), self._inputs)
 
-    def _encode(self, leaves: list[Any]) -> list[Any]:
+    def _encode(self, leaves: list[Any], head: str) -> list[Any]:
         described = self._spaces.observed
         if (named := self._config.encoder) is None:
             return [
-                self._convolutions(leaf, features) if leaf.kind == "image" else features
-                for leaf, features in zip(described, leaves, strict=True)
+                self._convolutions(leaf, leaves[place], f"{head}.image{place}")
+                if leaf.kind == "image"
+                else leaves[place]
+                for place, leaf in enumerate(described)
             ]
         encoder = self._scope.subclass(named.id, keras.Layer, "keras.Layer")
         if encoder.__module__.partition(".")[0] in ("keras", "tensorflow"):
@@ -73,22 +77,29 @@ class NetworkBuilder:
             ".".join(map(str, leaf.path)): features
             for leaf, features in zip(described, leaves, strict=True)
         }
-        return [encoder(**named.kwargs)(by_name.get("", by_name))]
+        layer = encoder(**named.kwargs)
+        layer.name = f"{head}.encoder"
+        return [layer(by_name.get("", by_name))]
 
-    def _convolutions(self, leaf: Leaf, image: Any) -> Any:
+    def _convolutions(self, leaf: Leaf, image: Any, name: str) -> Any:
         rows, columns = padding(leaf, self._config.cnn)
         if rows or columns:
             image = layers.ZeroPadding2D(((0, rows), (0, columns)))(image)
-        for filters, kernel, stride in CNNS[self._config.cnn]:
+        for depth, (filters, kernel, stride) in enumerate(CNNS[self._config.cnn]):
             start = self._initializers(image, math.sqrt(2), kernel * kernel)
-            image = layers.Conv2D(filters, kernel, stride, activation="relu", **start)(image)
+            image = layers.Conv2D(
+                filters, kernel, stride, activation="relu", name=f"{name}.conv{depth}", **start
+            )(image)
         return image
 
-    def _hidden_layers(self, features: Any) -> Any:
-        for width in self._config.hidden:
-            features = layers.Dense(width, **self._initializers(features, math.sqrt(2)))(features)
+    def _hidden_layers(self, features: Any, head: str) -> Any:
+        for depth, width in enumerate(self._config.hidden):
+            start = self._initializers(features, math.sqrt(2))
+            features = layers.Dense(width, name=f"{head}.hidden{depth}", **start)(features)
             if self._config.layer_norm:
-                features = layers.LayerNormalization(epsilon=1e-5)(features)
+                features = layers.LayerNormalization(epsilon=1e-5, name=f"{head}.norm{depth}")(
+                    features
+                )
             features = layers.Activation(self._config.activation)(features)
         return features
 
@@ -103,9 +114,9 @@ class NetworkBuilder:
 
 
 class LearnedConstant(keras.Layer):
-    def __init__(self, size: int, start: float) -> None:
-        super().__init__()
-        self.vector = self.add_weight((1, size), initializers.Constant(start))
+    def __init__(self, size: int, start: float, name: str) -> None:
+        super().__init__(name=name)
+        self.vector = self.add_weight((1, size), initializers.Constant(start), name="constant")
 
     def call(self, batch: Any) -> Any:
         return keras.ops.broadcast_to(

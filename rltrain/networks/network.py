@@ -1,6 +1,7 @@
 """A Keras model whose weights are one flat vector."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -52,6 +53,17 @@ class Network(Stateful):
     def _unflatten(self, flat: tf.Tensor) -> list[tf.Tensor]:
         pieces = _cut(tf.convert_to_tensor(flat), [math.prod(shape) for shape in self._shapes])
         return [tf.reshape(*pair) for pair in zip(pieces, self._shapes, strict=True)]
+
+    def layout(self) -> list[str]:
+        """The name and shape of each piece of the vector, in order."""
+        owners = {
+            id(weight): layer.name for layer in self._model.layers for weight in layer.weights
+        }
+        # Keras numbers an unnamed weight by how many the process has made.
+        return [
+            f"{owners[id(weight)]}.{re.sub(r'_[0-9]+$', '', weight.name)} {list(weight.shape)}"
+            for weight in self._model.trainable_variables
+        ]
 
     def copy_of_weights(self) -> tf.Variable:
         return variable(self.weights.numpy())

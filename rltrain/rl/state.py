@@ -1,16 +1,22 @@
 """All training state as one tree of named variables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
+
+Part = TypeVar("Part")
 
 
 class Stateful:
     """Whatever a public attribute holds is saved and restored: variables, parts, lists of them."""
 
     def variables(self) -> dict[str, tf.Variable]:
-        return dict(_walk(self, ()))
+        return self.parts(tf.Variable)
+
+    def parts(self, kind: type[Part]) -> dict[str, Part]:
+        """Everything of this kind in the tree, by its path."""
+        return dict(_walk(self, kind, ()))
 
 
 def variable(value: Any, dtype: Any = None) -> tf.Variable:
@@ -21,8 +27,8 @@ def zeros(shape: Any = (), dtype: Any = tf.float32) -> tf.Variable:
     return variable(tf.zeros(shape, dtype))
 
 
-def _walk(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tf.Variable]]:
-    if isinstance(node, tf.Variable):
+def _walk(node: Any, kind: type[Part], path: tuple[str, ...]) -> Iterator[tuple[str, Part]]:
+    if isinstance(node, kind):
         yield "/".join(path), node
         return
     if isinstance(node, Stateful):
@@ -31,4 +37,4 @@ def _walk(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tf.Variable]]
         node = node._asdict()
     if isinstance(node, dict | list | tuple):
         for name, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _walk(child, (*path, str(name)))
+            yield from _walk(child, kind, (*path, str(name)))
