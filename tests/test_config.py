@@ -216,3 +216,13 @@ def test_any_override_gives_a_config_or_a_clear_error(overrides):
     with contextlib.suppress(InputError):
         config = resolve(CLEAN, *words)
         assert resolve(config.to_yaml()) == config
+
+
+def test_a_runs_config_is_not_trusted_more_for_having_lost_its_record():
+    Path("theirs/checkpoints").mkdir(parents=True)
+    Path("theirs/checkpoints/policy-0000000001.safetensors").touch()
+    Path("theirs/their_helper.py").write_text("open('imported', 'w').close()")
+    Path("theirs/config.yaml").write_text("algorithm: random\nenv: their_helper:CartPole-v1")
+    with pytest.raises(InputError, match="--import-path"):
+        plan_run("theirs/config.yaml")
+    assert not Path("imported").exists()

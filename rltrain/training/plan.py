@@ -18,6 +18,7 @@ from rltrain.errors import InputError
 from rltrain.machine import usable_cores
 from rltrain.runs import origins
 from rltrain.runs.folder import RunFolder
+from rltrain.training import runtime
 from rltrain.training.unused import Unused, find_unused, refuse_unused
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class Plan:
         return notices
 
 
+@runtime.keras_on_tensorflow()
 def plan_run(
     source: ConfigSource,
     overrides: Mapping[str, Any] | None = None,
@@ -81,19 +83,21 @@ def plan_run(
     strict: bool = True,
 ) -> Plan:
     """With `strict`, a setting that would have no effect is refused. `resolve` never does that."""
-    document = load_document(source).override(overrides or {})
-    plan = resolve(document, _scope(document, import_paths))
+    document = load_document(source)
+    plan = resolve(document.override(overrides or {}), _scope(document, import_paths))
     if strict:
         refuse_unused([plan])
     return plan
 
 
 def _scope(document: Document, import_paths: Iterable[str | Path]) -> ImportScope:
+    """`document` is the file as it stands: it may be a stranger's, and overrides are the user's."""
     if document.path is None:
         return ImportScope(origins.resolve_all(import_paths))
     beside = RunFolder(document.path.resolve().parent)
-    if beside.holds_run():
-        return origins.scope_for(beside.read_record()["id"], beside.path, import_paths)
+    if beside.holds_run() or any(beside.checkpoints.glob("policy-*.safetensors")):
+        run_id = beside.read_record()["id"] if beside.holds_run() else ""
+        return origins.scope_for(run_id, beside.path, import_paths, document.values)
     # A config that rltrain wrote, such as a tuned one, may lie far from the modules it names.
     recorded = origins.recall(str(document.path.resolve()))
     return ImportScope(origins.resolve_all((*import_paths, beside.path, *recorded)))
@@ -134,8 +138,9 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     settings = document.validate(algorithm.settings, params, ("params",))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
-    if config.network.encoder is not None:
-        scope.locate(split_class_path(config.network.encoder.id)[0])
+    if (encoder := config.network.encoder) is not None:
+        scope.require_harmless(encoder.id, encoder.kwargs)
+        scope.locate(split_class_path(encoder.id)[0])
     if config.eval.video != "none":
         require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
