@@ -90,7 +90,8 @@ def test_an_own_encoder_starts_from_the_seed():
         }
         return weights(rltrain.fit(EXAMPLES / "own_environment/thermostat.yaml", overrides).run_dir)
 
-    assert same_arrays(fit(0), fit(0))
+    first = fit(0)
+    assert same_arrays(first, fit(0)) and not same_arrays(first, fit(1))
 
 
 def test_the_example_algorithm_learns_through_the_cli():

@@ -1,5 +1,7 @@
 """Atari games with the standard preprocessing: 84x84 grey frames, every fourth."""
 
+import importlib.util
+import threading
 from typing import Any
 
 import gymnasium as gym
@@ -11,10 +13,16 @@ from rltrain.errors import import_extra
 # Thirty minutes of play, in agent steps.
 TIME_LIMIT = 27_000
 DEFAULTS = {"frame_stack": 4, "clip_reward": 1.0}
+_MOST_STARTS = 32
+# Each game's console after 0, 1, 2... resets, shared by its copies.
+_starts: dict[str, list[Any]] = {}
+_finding_starts = threading.Lock()
 
 
-def looks_like_atari(name: str) -> bool:
-    return name.upper().startswith("ALE/") or "NoFrameskip" in name
+def may_have(name: str) -> bool:
+    """Ids such as `Pong-v4` do not show where they are from, so an installed ALE is asked."""
+    plain = name.endswith(("-v0", "-v4")) and importlib.util.find_spec("ale_py") is not None
+    return plain or name.upper().startswith("ALE/") or "NoFrameskip" in name
 
 
 def register() -> None:
@@ -37,21 +45,35 @@ def make(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:
         game = gym.wrappers.StickyAction(game, stickiness)
     height, width = game.unwrapped.ale.getScreenDims()  # type: ignore[attr-defined]
     game.observation_space = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
-    return gym.wrappers.AtariPreprocessing(game, frame_skip=kwargs.get("frameskip", 4))
+    can_wait = game.unwrapped.get_action_meanings()[0] == "NOOP"  # type: ignore[attr-defined]
+    return gym.wrappers.AtariPreprocessing(
+        game, noop_max=30 if can_wait else 0, frame_skip=kwargs.get("frameskip", 4)
+    )
 
 
 class _QuickReset(gym.Wrapper):
     """ALE takes a new seed only by loading the game again, which costs 300 steps' time.
 
     That seed decides sticky actions alone, so a wrapper draws them, and the console is rewound.
+    Some games start differently after each reset, so the seed picks one of their first starts.
     """
 
     def __init__(self, game: gym.Env) -> None:
         super().__init__(game)
         self._console = game.unwrapped.ale  # type: ignore[attr-defined]
-        self._switched_on = self._console.cloneState(include_rng=True)
+        switched_on = self._console.cloneState(include_rng=True)
+        self._starts = _starts.setdefault(repr(game.unwrapped.spec), [switched_on])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        gym.Env.reset(self.unwrapped, seed=seed)
-        self._console.restoreState(self._switched_on)
+        if seed is not None:
+            gym.Env.reset(self.unwrapped, seed=seed)
+            self._rewind(seed % _MOST_STARTS)
         return self.env.reset(options=options)
+
+    def _rewind(self, resets: int) -> None:
+        with _finding_starts:
+            while len(self._starts) <= resets:
+                self._console.restoreState(self._starts[-1])
+                self._console.reset_game()
+                self._starts.append(self._console.cloneState(include_rng=True))
+        self._console.restoreState(self._starts[resets])

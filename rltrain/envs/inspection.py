@@ -38,7 +38,7 @@ def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
             if not isinstance(getattr(env, name, None), gym.Space):
                 raise InputError(f"{config.id} needs an `{name}` from gymnasium.spaces.")
         spaces = Spaces.describe(env.observation_space, env.action_space, config.action_mask)
-        _check_api(core, config.id)
+        _check_api(_outermost_own(env), config.id)
         observation, info = env.reset(seed=0)
         if config.action_mask and MASK not in info:
             raise InputError(f"env.action_mask is on, but {config.id} gives no info['{MASK}'].")
@@ -66,21 +66,27 @@ def _source(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> dict[str, str]:
     return digests(modules, [creator, *classes])
 
 
-def _check_api(core: gym.Env, env_id: str) -> None:
+def _outermost_own(env: gym.Env) -> gym.Env:
+    """Gymnasium's wrappers would trip over the old API, but others may set the task up."""
+    *wrappers, core = layers(env)
+    return next((w for w in wrappers if not type(w).__module__.startswith("gymnasium.")), core)
+
+
+def _check_api(env: gym.Env, env_id: str) -> None:
     def require(holds: bool, problem: str) -> None:
         if not holds:
             raise InputError(f"{env_id} uses the old gym API: {problem}. {OLD_API}")
 
     try:
-        inspect.signature(core.reset).bind(seed=0, options=None)
+        inspect.signature(env.reset).bind(seed=0, options=None)
     except TypeError:
         require(False, "reset does not take `seed` and `options`")
-    first: Any = core.reset(seed=0)
+    first: Any = env.reset(seed=0)
     is_pair = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
     require(is_pair, "reset does not return (observation, info)")
-    core.action_space.seed(0)
-    action = sample_action(core.action_space, first[1].get(MASK))
-    require(len(core.step(action)) == 5, "step does not return five values")
+    env.action_space.seed(0)
+    action = sample_action(env.action_space, first[1].get(MASK))
+    require(len(env.step(action)) == 5, "step does not return five values")
 
 
 def sample_action(space: gym.Space, mask: Any) -> Any:

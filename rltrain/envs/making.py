@@ -16,12 +16,13 @@ from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
 from rltrain.envs.arguments import as_meant
 from rltrain.envs.failures import blaming_environment
-from rltrain.errors import InputError, missing_extra, suggest
+from rltrain.errors import InputError, import_extra, missing_extra, suggest
 
 OLD_API = (
     "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
     "(observation, info), and let step return (observation, reward, terminated, truncated, info)."
 )
+_USUAL_FRAME_RATE = 30
 
 
 def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = None) -> gym.Env:
@@ -30,7 +31,10 @@ def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = No
     with blaming_environment():
         spec = find_spec(config.id, scope)
         wrappers = [(_wrapper_class(named.id, scope), named.kwargs) for named in config.wrappers]
-        kwargs = {**config.kwargs, **({"render_mode": render_mode} if render_mode else {})}
+        modes = _render_modes(creator_of(spec)) or []
+        needs_window = render_mode == "human" and "human" not in modes and "rgb_array" in modes
+        mode = "rgb_array" if needs_window else render_mode
+        kwargs = {**config.kwargs, **({"render_mode": mode} if mode else {})}
         kwargs = as_meant(creator_of(spec), kwargs, f"env.kwargs: {spec.id}", spec.kwargs)
         if atari.has_screen(spec, kwargs):
             env = atari.make(spec, kwargs)
@@ -44,14 +48,14 @@ def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = No
             env = wrapper(env, **as_meant(wrapper, wrapper_kwargs, label))
         if config.frame_stack > 1:
             env = gym.wrappers.FrameStackObservation(env, config.frame_stack, padding_type="reset")
-        return env
+        return _in_a_window(env) if needs_window else env
 
 
 def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
     module, _, name = env_id.strip().rpartition(":")
     if module:
         scope.module(module)
-    if name not in gym.registry and atari.looks_like_atari(name):
+    if name not in gym.registry and atari.may_have(name):
         atari.register()
     if name in gym.registry:
         return gym.registry[name]
@@ -90,12 +94,29 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
         raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
     if "mujoco" in sys.modules:
         sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
-    modes = getattr(creator, "metadata", {}).get("render_modes")
+    modes = _render_modes(creator)
     if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
         raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
     check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
     with _naming_what_is_missing(spec):
         return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+
+
+def _render_modes(creator: Any) -> list[str] | None:
+    """None if only an instance can tell, as with a function or a wrapper class."""
+    metadata = getattr(creator, "metadata", None)
+    return metadata.get("render_modes") if isinstance(metadata, dict) else None
+
+
+def frame_rate(env: gym.Env) -> float:
+    return env.metadata.get("render_fps") or _USUAL_FRAME_RATE
+
+
+def _in_a_window(env: gym.Env) -> gym.Env:
+    import_extra("pygame", "video", "Playing in a window")
+    paced = gym.Wrapper[Any, Any, Any, Any](env)
+    paced.metadata = env.metadata | {"render_fps": frame_rate(env)}
+    return gym.wrappers.HumanRendering(paced)
 
 
 @contextmanager

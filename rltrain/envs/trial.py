@@ -60,14 +60,16 @@ def try_out(config: EnvConfig, scope: ImportScope, spaces: Spaces) -> Trial:
 
 
 def _play(env: gym.Env) -> Iterator[_Moment]:
-    env.action_space.seed(0)
+    # A copy, since some environments replace their space at each reset.
+    actions = copy.deepcopy(env.action_space)
+    actions.seed(0)
     ended = True
     info: dict[str, Any] = {}
     for step in range(STEPS):
         if ended:
             (observation, info), reward, ended = env.reset(seed=step), 0.0, False
         else:
-            outcome = env.step(sample_action(env.action_space, info.get(MASK)))
+            outcome = env.step(sample_action(actions, info.get(MASK)))
             observation, reward, terminated, truncated, info = outcome  # type: ignore[assignment]
             ended = bool(terminated or truncated)
         yield _Moment(copy.deepcopy(observation), reward, ended, info)

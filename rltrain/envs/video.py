@@ -1,5 +1,7 @@
 """Streaming an environment's frames into a GIF or an MP4."""
 
+import math
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,13 @@ import numpy as np
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.making import make_env
-from rltrain.errors import import_extra
+from rltrain.envs.making import frame_rate, make_env
+from rltrain.errors import InputError, import_extra
 
 # A palette for each frame lets a GIF be written as it plays, in constant memory.
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
+# Viewers slow a faster GIF down, so frames are left out instead.
+_MOST_FRAMES_A_SECOND = 50
 FORMATS: dict[str, dict[str, Any]] = {
     ".gif": {
         "codec": "gif",
@@ -31,7 +35,15 @@ def require_filmable(config: EnvConfig, scope: ImportScope) -> None:
         import_extra(module, "video", "Recording a video")
     with blaming_environment(), make_env(config, scope, "rgb_array") as env:
         env.reset(seed=0)
-        env.render()
+        try:
+            env.render()
+        except Exception as error:
+            if "mujoco" not in sys.modules or "OpenGL" not in str(error):
+                raise
+            raise InputError(
+                "MuJoCo has no display to draw on. Set MUJOCO_GL=egl, or without a GPU "
+                "MUJOCO_GL=osmesa, which needs the OSMesa library."
+            ) from None
 
 
 class Recorder(gym.Wrapper):
@@ -42,6 +54,8 @@ class Recorder(gym.Wrapper):
         self._path = path
         self._writer: Any = None
         self._at_start = False
+        self._frames = 0
+        self._stride = math.ceil(frame_rate(env) / _MOST_FRAMES_A_SECOND)
 
     def reset(self, **arguments: Any) -> Any:
         # Filmed only if a step follows: the last episode is followed by a reset too.
@@ -62,12 +76,15 @@ class Recorder(gym.Wrapper):
         self.env.close()
 
     def _add_frame(self) -> None:
+        self._frames += 1
+        if (self._frames - 1) % self._stride:
+            return
         frame = np.ascontiguousarray(self.env.render(), np.uint8)
         if self._writer is None:
             self._writer = import_extra("imageio_ffmpeg", "video", "Recording").write_frames(
                 str(self._path.absolute()),
                 frame.shape[1::-1],
-                fps=min(self.metadata.get("render_fps", 30), 50),
+                fps=frame_rate(self) / self._stride,
                 ffmpeg_log_level="error",
                 **FORMATS[self._path.suffix.lower()],
             )

@@ -1,6 +1,7 @@
 """Policy checkpoints: what goes into one, and the policy that comes back out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +54,14 @@ def spaces_of(file: TensorFile) -> Spaces:
     return spaces
 
 
+def with_spaces_of(file: TensorFile, plan: Plan) -> Plan:
+    """Weights go on reading observations in the way that they were trained to."""
+    spaces = spaces_of(file)
+    spaces.require_same(plan.task.spaces, f"{file.path} does not fit this environment")
+    return replace(plan, task=replace(plan.task, spaces=spaces.with_mask(plan.task.spaces.masked)))
+
+
+@runtime.keras_on_tensorflow()
 def load(
     target: str | Path, *, last: bool = False, import_paths: Iterable[str | Path] = ()
 ) -> "Policy":
@@ -70,18 +79,20 @@ def load(
     check_network_size(config, settings, task)
     require_weights_in(file, config, settings, task)
     runtime.start(config.threads or 1)
-    from rltrain.training.engine import variables
+    from rltrain.training.engine import variables, weight_layout
     from rltrain.training.engine.policy import Policy
 
     policy = Policy(Plan(file.path.stem, config, algorithm, settings, task, scope).make_agent())
+    weight_layout.require_same(policy.agent, file)
     variables.load(policy.variables, file)
     return policy
 
 
 def require_fit(file: TensorFile, plan: Plan) -> None:
     """A run can start from this policy, as far as can be told without building it."""
-    spaces_of(file).require_same(plan.task.spaces, f"{file.path} does not fit this environment")
+    plan = with_spaces_of(file, plan)
     theirs = parse_document(str(file.info.get("config", "")), str(file.path)).values
     for key, how in differences(flatten(theirs), flatten(plan.config.model_dump())).items():
         if key.startswith(_MUST_MATCH):
             raise InputError(f"{file.path} does not fit this config: {how}. Use the same.")
+    require_weights_in(file, plan.config, plan.settings, plan.task)
