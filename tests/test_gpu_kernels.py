@@ -17,7 +17,7 @@ ON_THE_HOST = {
     "GatherNd int64 bool": "drops the padding, once for each batch of whole episodes",
     "GatherNd int64 float32": "the same",
     "GatherNd int64 int64": "the same",
-    "GatherV2 int32 int32 uint8": "picks a minibatch from pictures that the host has just collected",
+    "GatherV2 int32 int32 uint8": "picks a minibatch of the pictures that the host collected",
     "TruncateMod int64": "turns random bits into a minibatch's slot numbers",
     "UnsortedSegmentMin int64 int32 int32": "finds first visits, once for each batch of episodes",
 }

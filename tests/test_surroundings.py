@@ -21,12 +21,9 @@ PICTURES = config(
 IN_ODD_SURROUNDINGS = """
 import json, os, sys, tempfile
 import rltrain
-from rltrain.training import runtime
-runtime.start(1)
-import keras
-keras.mixed_precision.set_global_policy("mixed_float16")
 tempfile.tempdir = os.environ["HOME"]
-rltrain.fit(json.loads(sys.argv[1]), out="odd")
+rltrain.fit(json.loads(sys.argv[1]), overrides={"env.id": "keras_probe:Strict"}, out="odd")
+import keras
 settings = keras.config.floatx(), keras.config.image_data_format(), keras.config.dtype_policy().name
 print(*settings, os.environ["KERAS_BACKEND"])
 """
@@ -38,9 +35,11 @@ def test_a_run_is_the_same_under_other_keras_settings_and_with_nowhere_to_cache(
     nowhere = dict.fromkeys(
         ("HOME", "TMPDIR", "RLTRAIN_CACHE_DIR"), str(Path("keras.json/x").absolute())
     )
+    # Keras imports Matplotlib, which insists on a folder.
+    settings = {"KERAS_HOME": ".", "KERAS_BACKEND": "jax", "MPLCONFIGDIR": "."}
     done = subprocess.run(
         [sys.executable, "-c", IN_ODD_SURROUNDINGS, json.dumps(PICTURES)],
-        env=os.environ | WITH_PROBES | nowhere | {"KERAS_HOME": ".", "KERAS_BACKEND": "jax"},
+        env=os.environ | WITH_PROBES | nowhere | settings,
         capture_output=True,
         text=True,
     )
