@@ -113,7 +113,7 @@ class Actions:
     def none_allowed(self, masks: np.ndarray) -> np.ndarray:
         """For each row of masks, whether some part of the action is left without a choice."""
         firsts = np.cumsum((0, *self.sizes[:-1]))
-        return ~np.logical_or.reduceat(masks, firsts, axis=1).all(axis=1)
+        return np.logical_not(np.logical_or.reduceat(masks, firsts, axis=1).all(axis=1))
 
     def members(self, batch: np.ndarray) -> list[Any]:
         """A batch of environment actions as members of the space, each the caller's own."""
