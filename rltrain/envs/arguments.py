@@ -39,7 +39,8 @@ def _from_text(text: str, kinds: set[str], declared: set[str], label: str) -> An
             with suppress(ValueError):
                 return number(text)
         # Without a declared type, a word such as 'auto' may stand for a number.
-        if declared - {"class", "typing", "optional", "none"} <= {"int", "float"}:
+        only_numbers = declared - {"class", "typing", "optional", "none"} <= {"int", "float"}
+        if only_numbers or not text.isidentifier():
             raise InputError(f"{label} should be a number; got {text!r}.")
     if "bool" in kinds:
         raise InputError(f"{label} should be true or false; got {text!r}.")
