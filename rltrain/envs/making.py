@@ -26,7 +26,8 @@ _USUAL_FRAME_RATE = 30
 
 
 def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = None) -> gym.Env:
-    for named in (config, *config.wrappers):
+    scope.require_harmless(config.id, config.kwargs)
+    for named in config.wrappers:
         scope.require_harmless(named.id, named.kwargs)
     with blaming_environment():
         spec = find_spec(config.id, scope)
