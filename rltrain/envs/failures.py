@@ -5,26 +5,41 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rltrain.envs import hangs
 from rltrain.errors import RltrainError, RunFailed
+from rltrain.stop_signals import Stuck
 
 _PACKAGE = str(Path(__file__).parents[1])
+# Every way for an environment's code to fail.
+FAILURES = (Exception, SystemExit, Stuck)
+
+
+class EnvironmentHung(RunFailed):
+    """A call did not return, and a signal ended the wait."""
+
+    def __init__(self, message: str = "The environment did not answer.") -> None:
+        super().__init__(message)
 
 
 @contextmanager
 def blaming_environment() -> Iterator[None]:
+    hangs.watch()
     try:
         yield
-    except RltrainError:
-        raise
-    except Exception as error:
+    except FAILURES as error:
+        if isinstance(error, RltrainError):
+            raise
         raise environment_failure(error) from error
 
 
-def environment_failure(error: Exception) -> RunFailed:
+def environment_failure(error: BaseException) -> RunFailed:
+    if isinstance(error, Stuck):
+        return EnvironmentHung()
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
         for frame in report.stack
         if not frame.filename.startswith(_PACKAGE) and not frame.filename.endswith("contextlib.py")
     ]
-    return RunFailed("The environment raised an exception:\n" + "".join(report.format()).rstrip())
+    what = "called sys.exit()" if isinstance(error, SystemExit) else "raised an exception"
+    return RunFailed(f"The environment {what}:\n" + "".join(report.format()).rstrip())

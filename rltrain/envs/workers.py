@@ -2,17 +2,22 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from rltrain.child_process import ChildProcess
-from rltrain.envs.pool import Bookmark, Leaves, LocalPool, Pool, Recipe, Step
+from rltrain.envs import hangs
+from rltrain.envs.failures import EnvironmentHung
+from rltrain.envs.pool import Bookmark, Leaves, LocalPool, Pool, Recipe, Step, report_closing
 from rltrain.envs.seeds import EpisodeSeeds
 from rltrain.errors import RltrainError, RunFailed
+from rltrain.stop_signals import StopRequest, Stuck
 
-_CLOSING_SECONDS = 1.0
+# After a signal, how long a closing worker may be silent. It gives up on a copy sooner itself.
+_CLOSING_SECONDS = 12
 
 
 def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
@@ -35,14 +40,32 @@ class _Worker(ChildProcess):
             answer = self.connection.recv()
         except (EOFError, OSError):
             raise RunFailed(f"An environment worker died ({self.cause_of_death()}).") from None
+        except Stuck:
+            raise EnvironmentHung from None
         if isinstance(answer, RltrainError):
             raise answer
         return answer
+
+    def wait_until_closed(self, failures: list[RltrainError], hurried: bool) -> None:
+        """However long that takes, unless a signal or a failure is waiting on it."""
+        heard = time.monotonic()
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                if hurried or StopRequest.received():
+                    self.handle.terminate()
+                    if time.monotonic() > heard + _CLOSING_SECONDS:
+                        return self.print_stack()
+                if self.connection.poll(0.25):
+                    heard = time.monotonic()
+                    if isinstance(answer := self.connection.recv(), RltrainError):
+                        failures.append(answer)
 
 
 class WorkerPool:
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
         shares = np.array_split(np.arange(len(seeds)), min(recipe.config.workers, len(seeds)))
+        hangs.watch()
+        self._out_of_step = False
         self._workers = [_Worker(rows) for rows in shares]
         try:
             for worker in self._workers:
@@ -55,38 +78,42 @@ class WorkerPool:
     def start(self, bookmarks: Sequence[Bookmark | None]) -> Leaves:
         return _join(self._ask(("start", bookmarks[worker.rows]) for worker in self._workers))
 
-    def step(self, actions: np.ndarray, active: Sequence[bool] | None = None) -> Step:
+    def step(self, actions: np.ndarray, active: Sequence[bool] | None, cap: int | None) -> Step:
         steps = self._ask(
-            ("step", actions[worker.rows], None if active is None else active[worker.rows])
+            ("step", actions[worker.rows], None if active is None else active[worker.rows], cap)
             for worker in self._workers
         )
         reached, observation, *arrays, _ = zip(*steps, strict=True)
-        reward, terminated, truncated, time = map(np.concatenate, arrays)
+        reward, terminated, truncated, times = map(np.concatenate, arrays)
         finished = [
             episode._replace(copy=episode.copy + int(worker.rows.start))
             for worker, step in zip(self._workers, steps, strict=True)
             for episode in step.finished
         ]
         return Step(
-            _join(reached), _join(observation), reward, terminated, truncated, time, finished
+            _join(reached), _join(observation), reward, terminated, truncated, times, finished
         )
 
-    def bookmarks(self) -> list[Bookmark]:
-        return [
-            mark for marks in self._ask(("bookmarks",) for _ in self._workers) for mark in marks
-        ]
-
     def close(self) -> None:
-        # All are told first, so that they close side by side.
-        for worker in self._workers:
-            worker.connection.close()
-        for worker in self._workers:
-            worker.close(_CLOSING_SECONDS)
+        failures: list[RltrainError] = []
+        with contextlib.ExitStack() as ending:
+            # All are told first, so that they close side by side.
+            for worker in self._workers:
+                ending.callback(worker.close, patience=0)
+                worker.send(None)
+                if self._out_of_step or StopRequest.received():
+                    worker.handle.terminate()
+            for worker in self._workers:
+                worker.wait_until_closed(failures, self._out_of_step)
+        report_closing(failures)
 
     def _ask(self, messages: Iterable[Any]) -> list[Any]:
+        self._out_of_step = True
         for worker, message in zip(self._workers, messages, strict=True):
             worker.send(message)
-        return [worker.receive() for worker in self._workers]
+        answers = [worker.receive() for worker in self._workers]
+        self._out_of_step = False
+        return answers
 
 
 def _join(parts: Iterable[Leaves]) -> Leaves:

@@ -1,7 +1,9 @@
 """Scoring a policy on the real Gymnasium environment."""
 
+import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,9 @@ import numpy as np
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten, long_form
 from rltrain.config.schema import Config
+from rltrain.envs.episode_cap import LONGEST_EPISODE, EpisodeCap
 from rltrain.envs.inspection import inspect_task
-from rltrain.envs.pool import Bookmark, Episode, Recipe, step_fault
+from rltrain.envs.pool import Bookmark, Episode, Leaves, Recipe, choice_fault, step_fault
 from rltrain.envs.seeds import Purpose, evaluation_seeds
 from rltrain.envs.task import Task
 from rltrain.envs.workers import open_pool
@@ -21,6 +24,8 @@ from rltrain.training.tally import Tally
 
 if TYPE_CHECKING:
     from rltrain.training.engine.policy import Policy
+
+log = logging.getLogger(__name__)
 
 MAX_EPISODES = 10_000_000
 _PART_OF_THE_POLICY = ("env.normalize_obs", "env.normalize_reward")
@@ -37,14 +42,34 @@ class Evaluator:
         self._batch = 8 if recipe.spaces.has_images else 32
         copies = 1 if recipe.render_mode else min(self._batch, episodes)
         self._seeds = evaluation_seeds(seed, purpose, copies)
+        self._cap = EpisodeCap.of(recipe)
         self._pool = open_pool(recipe, self._seeds)
 
     def play(self, stochastic: bool, abandon: Callable[[], bool] = bool) -> Evaluation | None:
         """None if `abandon()` came true first."""
+        try:
+            return None if abandon() else self._play(stochastic, abandon)
+        except RunFailed as failure:
+            # The signal may have ended a simulator, or a wait for one.
+            if not abandon():
+                raise
+            log.warning("%s", failure)
+            return None
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _play(self, stochastic: bool, abandon: Callable[[], bool]) -> Evaluation | None:
         policy, spaces, copies = self._policy, self._recipe.spaces, len(self._seeds)
         gamma, clip = policy.agent.setup.settings.gamma, policy.config.env.clip_reward or np.inf
         policy.variables_changed()
         observation = self._pool.start([Bookmark(0)] * copies)
+        if fault := choice_fault(spaces, observation):
+            raise RunFailed(f"The environment returned {fault} at the start of an evaluation.")
+        cap, capped = self._cap, 0
+        cap.settled |= (
+            self._recipe.deterministic and policy.has_deterministic_form and not stochastic
+        )
         # Each copy's place in the list, and its key: the episode's seed, then the step.
         playing = np.arange(copies)
         keys = np.array([seeds(0) << 32 for seeds in self._seeds])
@@ -57,7 +82,7 @@ class Evaluator:
             if starts and (values := policy.value_batch(leaves)) is not None:
                 predicted += values[starts].tolist()
             actions = policy.act_batch(leaves, padded_keys, stochastic)[:copies]
-            step = self._pool.step(actions, (playing < self._episodes).tolist())
+            step = self._pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
             if fault := step_fault(spaces, step):
                 raise RunFailed(
                     f"The environment returned {fault} at step {step.time.max() + 1:,} "
@@ -69,20 +94,32 @@ class Evaluator:
             for episode in step.finished:
                 copy = episode.copy
                 finished[playing[copy]] = episode
+                capped += episode.length == cap.steps and not episode.terminated
                 playing[copy] += copies
                 keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
                 starts += [copy] if playing[copy] < self._episodes else []
-        return self._summarize([finished[i] for i in range(self._episodes)], discounted, predicted)
+            if cap.is_in_question(step.time):
+                copy = int(step.time.argmax())
+                seeds, number = self._seeds[copy], int(playing[copy]) // copies
+                cap.reconsider(
+                    seeds, number, partial(self._choose, stochastic, seeds(number) << 32)
+                )
+        episodes = [finished[i] for i in range(self._episodes)]
+        return self._summarize(episodes, capped, discounted, predicted)
 
-    def close(self) -> None:
-        self._pool.close()
+    def _choose(self, stochastic: bool, key: int, observation: Leaves, step: int) -> list[Any]:
+        leaves = [leaf.repeat(self._batch, axis=0) for leaf in observation]
+        # The first is the one that the episode itself takes at this step.
+        keys = key + step + np.arange(self._batch) * LONGEST_EPISODE
+        actions = self._policy.act_batch(leaves, keys, stochastic)
+        return self._recipe.spaces.actions.members(actions)
 
     def _pad(self, rows: np.ndarray) -> np.ndarray:
         missing = self._batch - len(rows)
         return np.concatenate([rows, rows[:1].repeat(missing, axis=0)]) if missing else rows
 
     def _summarize(
-        self, episodes: list[Episode], discounted: float, predicted: list[float]
+        self, episodes: list[Episode], capped: int, discounted: float, predicted: list[float]
     ) -> Evaluation:
         info = Tally()
         for episode in episodes:
@@ -91,7 +128,7 @@ class Evaluator:
         return Evaluation(
             returns=[episode.total_reward for episode in episodes],
             lengths=[episode.length for episode in episodes],
-            capped=sum(e.length == self._recipe.cap and not e.terminated for e in episodes),
+            capped=capped,
             discounted_return=float(discounted) / len(episodes),
             predicted_value=fmean(predicted) if predicted else None,
             info=info.means(),
@@ -130,7 +167,8 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     env, scope = document.validate(Config, document.values).env, policy.agent.setup.scope
     task = inspect_task(env, scope)
     policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
-    return Recipe(env, scope, task.spaces, safety_cap(task, env.cap))
+    # A run keeps the reading of pictures that it began with.
+    return Recipe.of(env, scope, task)._replace(spaces=policy.spaces.with_mask(task.spaces.masked))
 
 
 def safety_cap(task: Task, episode_cap: int) -> int | None:

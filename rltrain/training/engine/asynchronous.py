@@ -2,19 +2,54 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from rltrain.algorithms.a3c import A3C
+from rltrain.envs.hangs import is_given_up
 from rltrain.envs.seeds import derive_seed
 from rltrain.rl.state import Stateful
 from rltrain.runs.tensor_file import TensorFile
 from rltrain.training.engine.agent_programs import agent_program, uses_xla
 from rltrain.training.engine.runner import Pause
 from rltrain.training.tally import Tally
+
+
+class _Thread(threading.Thread):
+    """Does jobs in turn. Unlike an executor's, a stuck one does not keep the process alive."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self._jobs: SimpleQueue[tuple[Future, Callable[[], Any]] | None] = SimpleQueue()
+        self.start()
+
+    def submit(self, job: Callable[[], Any]) -> Future:
+        future: Future = Future()
+        self._jobs.put((future, job))
+        return future
+
+    def run(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+
+    def wait_for(self, future: Future) -> bool:
+        """False if this thread is stuck in its environment, and a signal has come."""
+        while not wait([future], 0.25).done:
+            if is_given_up(self):
+                return False
+        return True
+
+    def finish(self) -> None:
+        self._jobs.put(None)
 
 
 class AsynchronousRunner(Stateful):
@@ -25,14 +60,15 @@ class AsynchronousRunner(Stateful):
         self.agent = agent
         self.steps = 0
         self.workers: list[Any] = []
-        self._threads: list[ThreadPoolExecutor] = []
+        self._threads: list[_Thread] = []
         self._exchanging = threading.Lock()
         self._failed = False
         try:
             for number in range(agent.params.asynchronous_workers()):
-                self._threads.append(ThreadPoolExecutor(1, f"a3c-{number}"))
+                self._threads.append(_Thread(f"a3c-{number}"))
                 arguments = agent.make_worker(), derive_seed(seed, number, 0)
-                self.workers.append(self._threads[-1].submit(make_runner, *arguments).result())
+                made = self._threads[-1].submit(partial(make_runner, *arguments))
+                self.workers.append(made.result())
             self._exchanges = [self._exchange_program(worker.agent) for worker in self.workers]
         except BaseException:
             self.close()
@@ -47,13 +83,14 @@ class AsynchronousRunner(Stateful):
         return sum(worker.updates for worker in self.workers)
 
     def advance(self, until: int, pause: Pause) -> Tally:
-        tally = Tally()
-        for part in self._on_each_thread(lambda number: self._work(number, until, pause)):
+        tally, parts = Tally(), [Tally() for _ in self.workers]
+        self._on_each_thread(lambda number: self._work(number, until, pause, parts[number]))
+        for part in parts:
             tally.absorb(part)
         return tally
 
-    def _work(self, number: int, until: int, pause: Pause) -> Tally:
-        worker, tally = self.workers[number], Tally()
+    def _work(self, number: int, until: int, pause: Pause, tally: Tally) -> None:
+        worker = self.workers[number]
         try:
             while self.steps < until and not (self._failed or pause()):
                 before = worker.steps
@@ -65,7 +102,6 @@ class AsynchronousRunner(Stateful):
         except BaseException:
             self._failed = True
             raise
-        return tally
 
     def _exchange_program(self, worker: Any) -> Any:
         def exchange() -> tuple[list[tf.Tensor], None]:
@@ -78,7 +114,7 @@ class AsynchronousRunner(Stateful):
         return agent_program(self.agent, "exchange", exchange, [], variables, uses_xla(self.agent))
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        parts = self._on_each_thread(lambda number: self.workers[number].snapshot())
+        parts = [worker.snapshot() for worker in self.workers]
         return {
             f"{n}/{name}": array for n, part in enumerate(parts) for name, array in part.items()
         }
@@ -91,13 +127,17 @@ class AsynchronousRunner(Stateful):
 
     def close(self) -> None:
         self._failed = True
-        try:
-            self._on_each_thread(lambda number: self.workers[number].close())
-        finally:
+        with ExitStack() as closing:
             for thread in self._threads:
-                thread.shutdown()
+                closing.callback(thread.finish)
+            # A stuck thread cannot close its own copies.
+            for thread, worker in zip(self._threads, self.workers, strict=False):
+                if is_given_up(thread):
+                    closing.callback(worker.close)
+            self._on_each_thread(lambda number: self.workers[number].close())
 
-    def _on_each_thread(self, job: Callable[[int], Any]) -> list[Any]:
-        futures = [self._threads[number].submit(job, number) for number in range(len(self.workers))]
-        wait(futures)
-        return [future.result() for future in futures]
+    def _on_each_thread(self, job: Callable[[int], object]) -> None:
+        threads = self._threads[: len(self.workers)]
+        futures = {t: t.submit(partial(job, number)) for number, t in enumerate(threads)}
+        for future in [future for thread, future in futures.items() if thread.wait_for(future)]:
+            future.result()

@@ -71,7 +71,7 @@ class CompiledRunner(Driver):
             pace = (self.steps - before) / (time.perf_counter() - began)
             # A warm-up without updates is fast, and says little about what follows.
             self._steps_per_call = int(pace * _CALL_SECONDS) if report[0] else 0
-            count, total_reward, length, all_rewards, all_observations = episodes
+            count, total_reward, length, cut, all_rewards, all_observations = episodes
             for source, total in (("reward", all_rewards), ("observation", all_observations)):
                 if not np.isfinite(total):
                     raise RunFailed(
@@ -81,6 +81,8 @@ class CompiledRunner(Driver):
             self.count(self._program.facts, report, tally)
             tally.add(RETURN, total_reward, count)
             tally.add(LENGTH, length, count)
+            if cut and self.cap:
+                self.report_cut(self.cap)
             if self.steps >= until:
                 break
         return tally
@@ -98,7 +100,7 @@ class CompiledRunner(Driver):
             healthy = tf.math.is_finite(tf.reduce_sum(reports) + tf.reduce_sum(episodes))
             return healthy & (self.agent.steps < until), reports, episodes
 
-        start = (True, tf.zeros(MAX_METRICS + 1, tf.float64), tf.zeros(5, tf.float64))
+        start = (True, tf.zeros(MAX_METRICS + 1, tf.float64), tf.zeros(6, tf.float64))
         _, reports, episodes = tf.while_loop(lambda going, *_: going, iterate, start)
         return [self.agent.steps.value(), reports, episodes], names
 
@@ -175,9 +177,10 @@ class CompiledRunner(Driver):
 
 
 def _summarize(batch: Rollout, total_reward: tf.Tensor) -> tf.Tensor:
-    """Count, return and length of the finished episodes; then two sums that expose a NaN."""
+    """Of finished episodes: count, return, length, how many were cut. Then sums that show a NaN."""
     finished = tf.cast((batch.terminated | batch.truncated) & batch.live, tf.float64)
     length = tf.cast(batch.time + 1, tf.float64)
     observation = next(iter(batch.next_observation.values()))
-    figures = (finished, finished * total_reward, finished * length, batch.reward, observation)
+    episodes = (finished, finished * total_reward, finished * length, batch.truncated)
+    figures = (*episodes, batch.reward, observation)
     return tf.stack([tf.reduce_sum(tf.cast(figure, tf.float64)) for figure in figures])

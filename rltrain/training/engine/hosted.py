@@ -7,14 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
-from rltrain.envs.pool import Bookmark, Recipe, step_fault
+from rltrain.envs.episode_cap import EpisodeCap
+from rltrain.envs.pool import Leaves, Recipe, choice_fault, step_fault
+from rltrain.envs.replaying import ReplayingPool
 from rltrain.envs.seeds import training_seeds
 from rltrain.envs.spaces import all_finite
-from rltrain.envs.workers import open_pool
 from rltrain.errors import RunFailed
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.rl.rollout import Rollout, observation_specs, rollout_specs
 from rltrain.runs.tensor_file import TensorFile
+from rltrain.stop_signals import StopRequest
 from rltrain.training.engine.actor import Actor
 from rltrain.training.engine.agent_programs import agent_program, uses_xla
 from rltrain.training.engine.runner import Driver, Pause
@@ -48,8 +50,8 @@ class HostedRunner(Driver):
         self._rows: list[tuple[np.ndarray, ...]] = []
         self._playing = [True] * copies if self.whole_episodes else None
         recipe = Recipe(agent.setup.config.env, agent.setup.scope, spaces, self.cap)
-        self._pool = open_pool(recipe, training_seeds(seed, copies))
-        self._observation: list[np.ndarray] = []
+        self._cap, self._seeds = EpisodeCap.of(recipe), training_seeds(seed, copies)
+        self._pool = ReplayingPool(recipe, self._seeds)
 
     @property
     def pending_steps(self) -> int:
@@ -58,7 +60,6 @@ class HostedRunner(Driver):
         return sum(int(np.count_nonzero(row[_FIELDS.index("time")] >= 0)) for row in self._rows)
 
     def advance(self, until: int, pause: Pause) -> Tally:
-        self._begin()
         tally, reports = Tally(), np.zeros(MAX_METRICS + 1)
         while self._collect(tally, pause):
             steps, report = self._learn(np.int64(self._tick), *self._columns())
@@ -73,35 +74,57 @@ class HostedRunner(Driver):
         self.count(self._learn.facts, reports, tally)
         return tally
 
-    def _begin(self) -> None:
-        if not self._observation:
-            self._observation = self._pool.start([Bookmark(0)] * self.agent.num_envs)
-            self._refuse(self.agent.spaces.fault(self._observation))
-
     def _collect(self, tally: Tally, pause: Pause) -> bool:
         """Finish the rollout, unless paused first."""
-        spaces, rows, playing = self.agent.spaces, self._rows, self._playing
+        rows, playing = self._rows, self._playing
         while any(playing) if playing else len(rows) < self.rollout_steps:
-            if pause():
-                self.tick.assign(self._tick)
+            if pause() or not self._step(tally):
                 return False
-            self._tick += 1
-            action, env_action = self._act(self._tick, self._observation)
+        return True
+
+    def _step(self, tally: Tally) -> bool:
+        """False if a signal ended it, which leaves everything as it was before."""
+        spaces, pool, playing = self.agent.spaces, self._pool, self._playing
+        try:
+            if not pool.observation:
+                pool.begin()
+                self._refuse(choice_fault(spaces, pool.observation))
+            if playing and self._rows:
+                self._reconsider_cap(self._rows[-1][_FIELDS.index("time")])
+            observation = pool.observation
+            action, env_action = self._act(self._tick + 1, observation)
             if spaces.actions.continuous and not all_finite(action):
                 raise RunFailed(f"The policy chose a non-finite action at step {self._now():,}.")
-            step = self._pool.step(env_action, playing)
-            outcome = (step.reward, step.terminated, step.truncated, step.time)
-            rows.append((action, *outcome, *self._observation, *step.reached))
-            self._observation = step.observation
-            self._refuse(step_fault(spaces, step))
-            for episode in step.finished:
-                tally.add(RETURN, episode.total_reward)
-                tally.add(LENGTH, episode.length)
-                for key, figure in episode.info.items():
-                    tally.add(f"train/info/{key}", figure)
-                if playing:
-                    playing[episode.copy] = False
+            step = pool.step(env_action, playing, self._cap.steps)
+        except RunFailed as failure:
+            # The signal may have ended a simulator, or a wait for one.
+            if not StopRequest.received():
+                raise
+            log.warning("%s", failure)
+            return False
+        self._tick += 1
+        outcome = (step.reward, step.terminated, step.truncated, step.time)
+        self._rows.append((action, *outcome, *observation, *step.reached))
+        self._refuse(step_fault(spaces, step))
+        for episode in step.finished:
+            tally.add(RETURN, episode.total_reward)
+            tally.add(LENGTH, episode.length)
+            if episode.length == self._cap.steps and not episode.terminated:
+                self.report_cut(episode.length)
+            for key, figure in episode.info.items():
+                tally.add(f"train/info/{key}", figure)
+            if playing:
+                playing[episode.copy] = False
         return True
+
+    def _reconsider_cap(self, time: np.ndarray) -> None:
+        def choose(observation: Leaves, step: int) -> list[Any]:
+            leaves = [leaf.repeat(len(time), axis=0) for leaf in observation]
+            return self.agent.spaces.actions.members(self._act(self._tick + step, leaves)[1])
+
+        if self._cap.is_in_question(time):
+            copy = int(time.argmax())
+            self._cap.reconsider(self._seeds[copy], self._pool.episodes[copy], choose)
 
     def _columns(self) -> list[np.ndarray]:
         columns = zip(*self._rows, strict=True)
@@ -130,54 +153,34 @@ class HostedRunner(Driver):
         return [self.agent.steps.value(), report], names
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        self._begin()
-        bookmarks = self._pool.bookmarks()
         return {
             **super().snapshot(),
-            "episodes": np.array([mark.episode for mark in bookmarks]),
-            "lengths": np.array([len(mark.actions) for mark in bookmarks]),
-            "actions": np.concatenate([mark.actions for mark in bookmarks]),
-            **{f"observation/{i}": leaf for i, leaf in enumerate(self._observation)},
+            **self._pool.snapshot(),
+            "tick": np.array(self._tick),
+            "cap": np.array([self._cap.steps or 0, self._cap.settled]),
             **{f"rollout/{i}": column for i, column in enumerate(self._columns())},
         }
 
     def restore(self, file: TensorFile, prefix: str) -> None:
         super().restore(file, prefix)
-        self._tick = int(self.tick)
-        columns = _numbered(file.read_under(f"{prefix}rollout/"))
-        self._rows[:] = zip(*columns, strict=True)
-        episodes = file.read(f"{prefix}episodes").tolist()
-        ends = np.cumsum(file.read(f"{prefix}lengths"))
-        actions = np.split(file.read(f"{prefix}actions"), ends[:-1])
-        self._observation = self._pool.start(list(map(Bookmark, episodes, actions)))
-        saved = _numbered(file.read_under(f"{prefix}observation/"))
-        lost = [
-            any(
-                not np.array_equal(a[row], b[row])
-                for a, b in zip(saved, self._observation, strict=True)
+        saved = file.read_under(prefix)
+        self._tick = int(saved.get("tick", self.tick))
+        if "cap" in saved and not self._cap.settled:
+            self._cap.steps, self._cap.settled = int(saved["cap"][0]), bool(saved["cap"][1])
+        self._rows[:] = zip(*_numbered(file.read_under(f"{prefix}rollout/")), strict=True)
+        lost = self._pool.restore(saved)
+        if lost.any():
+            log.warning(
+                "%d of %d environment copies did not replay to where they were, and start a new "
+                "episode. The run goes on, but not bit for bit as an unbroken one would.",
+                lost.sum(),
+                len(lost),
             )
-            for row in range(len(episodes))
-        ]
-        if any(lost):
-            self._start_new_episodes(np.array(lost), episodes)
-        if self._playing and self._rows:
-            last = dict(zip(_FIELDS, self._rows[-1], strict=False))
-            self._playing = (~(last["terminated"] | last["truncated"])).tolist()
-
-    def _start_new_episodes(self, lost: np.ndarray, episodes: list[int]) -> None:
-        log.warning(
-            "%d of %d environment copies did not replay to where they were, and start a new "
-            "episode. The run goes on, but not bit for bit as an unbroken one would.",
-            lost.sum(),
-            len(lost),
-        )
-        fresh = [Bookmark(episode + 1) for episode in episodes]
-        self._observation = self._pool.start(
-            [b if is_lost else None for b, is_lost in zip(fresh, lost, strict=True)]
-        )
         if self._rows:
             last = dict(zip(_FIELDS, self._rows[-1], strict=False))
             last["truncated"] |= lost & ~last["terminated"]
+            if self._playing:
+                self._playing = (~(last["terminated"] | last["truncated"])).tolist()
 
     def close(self) -> None:
         self._pool.close()

@@ -1,5 +1,6 @@
 """What the training loop drives, and the part that both kinds of environment share."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -15,6 +16,8 @@ from rltrain.rl.rollout import Observation, Rollout
 from rltrain.rl.state import Stateful, variable, zeros
 from rltrain.runs.tensor_file import TensorFile
 from rltrain.training.tally import Tally
+
+log = logging.getLogger(__name__)
 
 Pause = Callable[[], bool]
 
@@ -57,6 +60,7 @@ class Driver(Stateful):
         self.seed = variable(seed, tf.int64)
         self.tick = zeros((), tf.int64)
         self.steps = self.updates = 0
+        self._has_cut = False
         config = agent.setup.config
         self.rollout_steps = agent.params.rollout(agent.num_envs)
         self.whole_episodes = self.rollout_steps is None
@@ -94,6 +98,15 @@ class Driver(Stateful):
         self.updates += round(report[0])
         for name, total in zip(names, report[1:], strict=False):
             tally.add(name, total, report[0])
+
+    def report_cut(self, length: int) -> None:
+        if not self._has_cut:
+            log.warning(
+                "An episode was cut at %s steps, and is learned from and reported as if it had "
+                "ended there. env.episode_cap sets the length.",
+                f"{length:,}",
+            )
+        self._has_cut = True
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return {"updates": np.array(self.updates)}
