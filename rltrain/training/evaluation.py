@@ -16,6 +16,7 @@ from rltrain.envs.episode_cap import LONGEST_EPISODE, EpisodeCap
 from rltrain.envs.inspection import inspect_task
 from rltrain.envs.pool import Bookmark, Episode, Leaves, Recipe, choice_fault, step_fault
 from rltrain.envs.seeds import Purpose, evaluation_seeds
+from rltrain.envs.source import warn_of_changes
 from rltrain.envs.task import Task
 from rltrain.envs.workers import open_pool
 from rltrain.errors import InputError, RunFailed
@@ -166,6 +167,7 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     document = Document(policy.config.model_dump()).override(overrides)
     env, scope = document.validate(Config, document.values).env, policy.agent.setup.scope
     task = inspect_task(env, scope)
+    warn_of_changes(policy.agent.setup.task.source, task.source)
     policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
     # A run keeps the reading of pictures that it began with.
     return Recipe.of(env, scope, task)._replace(spaces=policy.spaces.with_mask(task.spaces.masked))
