@@ -23,7 +23,8 @@ PATHS = list(itertools.product((0, 1), repeat=2))
 
 
 def agent_for(name, **overrides):
-    agent = plan_run(config(name, TWO_STATES, network__hidden=[3], **overrides)).make_agent()
+    document = config(name, TWO_STATES, network__hidden=[3], **overrides)
+    agent = plan_run(document, strict=False).make_agent()
     agent.start_training()
     agent.network.weights.assign(some_weights(agent, 0))
     return agent

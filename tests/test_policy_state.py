@@ -38,6 +38,17 @@ def test_sacs_policy_checkpoint_holds_the_learned_temperature():
     assert weights(run)["log_temperature"] == final_state(run)["agent/log_temperature"] != 0
 
 
+@pytest.mark.parametrize(
+    ("params", "temperature"),
+    [({}, 0.05), ({"temperature": 0.3}, 0.3), ({"learn_temperature": False}, 1)],
+)
+def test_a_learned_temperature_carries_over_unless_another_is_asked_for(params, temperature):
+    agent = plan_run(config("sac", "Pendulum-v1", params=params, network__hidden=[])).make_agent()
+    agent.log_temperature.assign(np.log(0.05))
+    agent.started_from({"temperature": 1.0})
+    assert np.exp(agent.log_temperature) == pytest.approx(temperature)
+
+
 def test_resumed_value_iteration_plans_for_the_present_table(monkeypatch):
     run = train("value_iteration", probe("Table", kind="constant"), total_steps=64).run_dir
     assert rltrain.load(run, last=True).value(0) == 1

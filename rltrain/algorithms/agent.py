@@ -1,5 +1,6 @@
 """What every algorithm is: networks, a way to act, and a way to learn from a rollout."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import tensorflow as tf
@@ -62,6 +63,9 @@ class Agent(Stateful):
 
     def build(self) -> None:
         """Create what acting needs. A policy checkpoint holds exactly this."""
+
+    def started_from(self, params: Mapping[str, Any]) -> None:
+        """Called once this agent has taken up another run's policy, with that run's `params`."""
 
     def prepare(self) -> None:
         """Create what only learning needs: optimisers, targets, replay."""

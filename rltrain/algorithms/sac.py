@@ -1,5 +1,8 @@
 """Soft actor-critic (Haarnoja et al., 2018): maximise return plus α times the entropy."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import tensorflow as tf
 
 from rltrain.algorithms.twin_critics import TwinCritics
@@ -21,6 +24,12 @@ class SAC(TwinCritics):
         self.actor = self.make_network({"mean": head, "log_std": head}, shared=True)
         # The critics' values include α, so it belongs with them in a policy checkpoint.
         self.log_temperature = tf.Variable(tf.math.log(self.params.temperature))
+
+    def started_from(self, params: Mapping[str, Any]) -> None:
+        """The learned α carries over, unless this run fixes α or asks for another."""
+        asked = dict(self.setup.settings)["temperature"]
+        if asked != params.get("temperature") or not self.params.learn_temperature:
+            self.log_temperature.assign(tf.math.log(asked))
 
     def prepare(self) -> None:
         super().prepare()
