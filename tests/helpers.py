@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from pruning import without_unused
 
 import rltrain
 from rltrain.config.overrides import apply_overrides
@@ -45,7 +46,9 @@ def config(algorithm, env, **overrides):
 
 
 def train(algorithm, env, **overrides):
-    return rltrain.fit(config(algorithm, env, **overrides))
+    run = config(algorithm, env, **overrides)
+    shared = "network" in run or "normalize_obs" in run["env"]
+    return rltrain.fit(without_unused(run) if shared else run)
 
 
 def probe(name, **kwargs):
@@ -56,14 +59,20 @@ def build(algorithm, env, **overrides):
     """An agent and the runner that trains it, without a run folder."""
     from rltrain.training.trainer import make_runner
 
-    plan = plan_run(config(algorithm, env, **overrides))
+    plan = plan_run(config(algorithm, env, **overrides), strict=False)
     agent = plan.make_agent()
     return agent, make_runner(plan, agent)
 
 
 def final_state(run_dir):
     """Every variable of the newest full state."""
-    return Checkpoints(RunFolder(run_dir)).newest_state().read_under("variables/")
+    file = Checkpoints(RunFolder(run_dir)).newest_state()
+    arrays = file.read_under("variables/")
+    for name in [name.removesuffix("@rows") for name in arrays if name.endswith("@rows")]:
+        (*rows, length), values = arrays.pop(f"{name}@rows"), arrays.pop(f"{name}@values")
+        arrays[name] = np.zeros((length, *values.shape[1:]), values.dtype)
+        arrays[name][rows] = values
+    return arrays
 
 
 def stop_after(steps):

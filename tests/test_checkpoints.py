@@ -1,16 +1,13 @@
 """Stopping, saving and loading, when things go wrong."""
 
 import errno
-import json
 import logging
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import (
-    REPOSITORY,
     config,
     final_state,
     logged_steps,
@@ -72,7 +69,7 @@ def test_only_the_newest_files_are_kept(unbroken):
     assert [path.stem for path in files("unbroken", "*")] == [
         "best",
         *(f"policy-{step:010d}" for step in (1920, 2560, 3200)),
-        *(f"state-{step:010d}" for step in (2560, 3200)),
+        "state-0000003200",
     ]
 
 
@@ -207,7 +204,7 @@ def test_init_from_starts_a_new_run_with_the_policy_as_its_target(unbroken):
     assert np.array_equal(state["agent/target"], source)
     for change in (
         {"network.activation": "tanh"},
-        {"network.normalize_pixels": True},
+        {"env.normalize_obs": False},
         {"env": "Acrobot-v1"},
         {"params.dueling": True},
     ):
@@ -259,6 +256,13 @@ def test_a_faulty_environment_fails_the_run_and_keeps_the_last_checkpoint(fault,
     assert "rltrain/envs" not in str(failure.value)
 
 
+# DQN saves during its warm-up, and PPO's first step leaves its weights huge but finite.
+SAVED_BEFORE_DIVERGING = {
+    "dqn": {"params__learning_rate": 1e30},
+    "ppo": {"params__learning_rate": 1e30, "params__epochs": 1, "params__batch_size": 1024},
+}
+
+
 @pytest.mark.parametrize("compiled", ["auto", False])
 @pytest.mark.parametrize("name", ["dqn", "ppo"])
 def test_a_diverging_update_fails_the_run(name, compiled):
@@ -268,11 +272,13 @@ def test_a_diverging_update_fails_the_run(name, compiled):
         train(
             name,
             "CartPole-v1",
-            params__learning_rate=1e30,
             env__compiled=compiled,
-            checkpoint__every=100,
+            checkpoint__every=32,
+            **SAVED_BEFORE_DIVERGING[name],
         )
-    for path in files(failure.value.result.run_dir, "*"):
+    saved = files(failure.value.result.run_dir, "*")
+    assert saved
+    for path in saved:
         assert all(
             np.isfinite(a).all()
             for a in TensorFile(path, "policy", "state").read_under("").values()
@@ -311,47 +317,7 @@ def test_any_damage_gives_the_same_content_or_a_clear_error(place, removed, inse
 
 def test_a_file_of_a_later_format_asks_for_an_upgrade(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(tensor_file, "FORMAT", 2)
+        patch.setattr(tensor_file, "FORMAT", tensor_file.FORMAT + 1)
         write_tensors(Path("file"), "policy", {}, {})
     with pytest.raises(InputError, match="Upgrade rltrain"):
         rltrain.load("file")
-
-
-FORMAT_1 = REPOSITORY / "tests" / "fixtures" / "format1"
-
-
-@pytest.mark.parametrize("name", ["dqn", "ppo"])
-def test_a_run_of_format_1_opens_and_resumes(name):
-    expected = json.loads((FORMAT_1 / "expected.json").read_text())[name]
-    shutil.copytree(FORMAT_1 / name, "run")
-    policy = rltrain.load("run/checkpoints/best.safetensors")
-    assert policy.value(expected["observation"]) == pytest.approx(expected["value"], rel=1e-4)
-    assert np.ravel(policy.act(expected["observation"])) == pytest.approx(
-        expected["action"], rel=1e-4
-    )
-    saved, rows = final_state("run"), metric_rows("run")
-    rltrain.resume("run", callback=stop_after(0))
-    assert same_arrays(final_state("run"), saved)
-    assert rltrain.resume("run").status == "completed"
-    assert metric_rows("run")[: len(rows)] == rows
-    assert logged_steps("run")[-1] == 256
-
-
-def test_a_run_of_format_1_matches_its_config_in_a_schema_that_has_grown():
-    shutil.copytree(FORMAT_1 / "ppo", "run")
-    shutil.copy("run/config.yaml", "same.yaml")
-    started = rltrain.fit("same.yaml", init_from="run", callback=stop_after(0))
-    assert same_arrays(
-        {"weights": weights(started.run_dir)["network/weights"]},
-        {
-            "weights": TensorFile(Path("run/checkpoints/best.safetensors"), "policy").read(
-                "network/weights"
-            )
-        },
-    )
-    old, new = (
-        rltrain.fit("same.yaml", {"seed": n}, out=out, resume=True)
-        for n, out in enumerate(("run", "new"))
-    )
-    groups = rltrain.compare([old.run_dir, new.run_dir]).to_json()["groups"]
-    assert [group["runs"] for group in groups] == [2]

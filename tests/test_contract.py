@@ -1,8 +1,13 @@
 """What every registered algorithm must do. A new one is covered as soon as it is registered."""
 
+import os
+import subprocess
+import sys
+
 import probes
 import pytest
 from helpers import (
+    WITH_PROBES,
     config,
     final_state,
     logged_steps,
@@ -13,6 +18,7 @@ from helpers import (
     train,
     weights,
 )
+from pruning import without_unused
 
 import rltrain
 from rltrain.algorithms.registry import ALGORITHMS
@@ -58,7 +64,7 @@ def settings(variant, env, **overrides):
     if is_continuous(variant):
         quick["tau"] = 0.1
     base = {"params": quick | params, "network__hidden": [16], "env__num_envs": 4}
-    return config(name, env, **base | overrides)
+    return without_unused(config(name, env, **base | overrides))
 
 
 def twin_task(variant):
@@ -194,3 +200,19 @@ def test_resuming_is_exact_in_physics_simulators(name, env, overrides):
     rltrain.resume(stopped.run_dir)
     unbroken = rltrain.fit(run, {"env.workers": 0})
     assert same_arrays(final_state(stopped.run_dir), final_state(unbroken.run_dir))
+
+
+@pytest.mark.parametrize("name", ["dqn", "ppo"])
+def test_resuming_is_exact_with_images_and_two_threads(name):
+    run = settings(name, probe("Strict", observations="channels_last"), total_steps=160, threads=2)
+    run["env"]["frame_stack"], run["network"]["cnn"] = 2, "small"
+    script = f"""
+import rltrain
+rltrain.fit({run!r}, out="unbroken")
+rltrain.fit({run!r}, out="run", callback=lambda progress: progress.steps < 90)
+assert rltrain.resume("run").steps == 160
+"""
+    # A process takes its thread count once, and this one has.
+    subprocess.run([sys.executable, "-c", script], env=os.environ | WITH_PROBES, check=True)
+    assert rltrain.load("run").config.threads == 2
+    assert same_arrays(final_state("run"), final_state("unbroken"))

@@ -11,6 +11,10 @@ from rltrain.cli import options
 from rltrain.cli.output import figure, print_fields, print_json, working
 
 
+def capped_episodes(count: int) -> str | None:
+    return f"{count} episodes never ended, and were cut (env.episode_cap)" if count else None
+
+
 def evaluate(
     target: options.Target,
     overrides: options.Overrides = None,
@@ -34,16 +38,14 @@ def evaluate(
     if as_json:
         print_json(score.to_json())
         return
-    low, high = map(figure, score.ci95)
+    interval = " (95% interval {} to {})".format(*map(figure, score.ci95)) if score.ci95 else ""
     print_fields(
         {
             "episodes": f"{score.episodes:,}",
-            "mean return": f"{figure(score.mean)} (95% interval {low} to {high})",
+            "mean return": figure(score.mean) + interval,
             "std": score.std,
             "mean length": score.mean_length,
-            "capped": f"{score.capped} episodes were cut at env.episode_cap"
-            if score.capped
-            else None,
+            "capped": capped_episodes(score.capped),
             "discounted return": score.discounted_return,
             "predicted value": score.predicted_value,
             **{f"info: {key}": value for key, value in score.info.items()},
@@ -68,16 +70,18 @@ def play(
     """Watch a policy in a window, or record it."""
     from rltrain.config.overrides import parse_overrides
 
+    file = video and video.expanduser().absolute()  # loading may change the working folder
     with working(quiet):
         changes = parse_overrides(overrides or ())
         policy = rltrain.load(target, last=last, import_paths=import_paths or ())
         score = rltrain.play(
-            policy, episodes, video=video, seed=seed, stochastic=stochastic, overrides=changes
+            policy, episodes, video=file, seed=seed, stochastic=stochastic, overrides=changes
         )
     if as_json:
         print_json(score.to_json() | {"video": video})
     else:
-        print_fields({"returns": ", ".join(map(figure, score.returns)), "video": video})
+        returns = ", ".join(map(figure, score.returns))
+        print_fields({"returns": returns, "capped": capped_episodes(score.capped), "video": video})
 
 
 class Format(StrEnum):
@@ -99,9 +103,11 @@ def export(
 ) -> None:
     """Write a policy that runs without rltrain."""
     kind = kind or (Format.ONNX if out.suffix == ".onnx" else Format.SAVEDMODEL)
+    file = out.expanduser().absolute()  # loading may change the working folder
     with working(quiet):
         policy = rltrain.load(target, last=last, import_paths=import_paths or ())
-        written = rltrain.export(policy, out, kind.value)
+        written = rltrain.export(policy, file, kind.value)
+    written["path"] = str(out)
     if as_json:
         print_json(written)
         return

@@ -12,6 +12,7 @@ import typer
 import rltrain
 from rltrain.cli import options
 from rltrain.cli.output import print_fields, print_json, working
+from rltrain.cli.policies import capped_episodes
 from rltrain.errors import Interrupted, RunFailed
 
 
@@ -87,6 +88,5 @@ def _print_result(result: Any, as_json: bool) -> None:
     if result.returns_from == "training":
         scores = {"recent training return": result.final_return}
     work = f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s"
-    print_fields(
-        {result.status: work, **scores, "run": result.run_dir, "checkpoint": result.checkpoint}
-    )
+    files = {"run": result.run_dir, "checkpoint": result.checkpoint}
+    print_fields({result.status: work, **scores, "capped": capped_episodes(result.capped), **files})

@@ -1,18 +1,20 @@
-"""Settings that were saved earlier, perhaps before the schema had all of today's keys."""
+"""Settings that were saved earlier, perhaps before the schema had today's keys and defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rltrain.config.overrides import flatten
-from rltrain.config.schema import Config
+from rltrain.config.roles import as_it_began
 
-# A new key's default must be what rltrain did before it had the key.
-_DEFAULTS = flatten(Config(algorithm="", env={"id": ""}).model_dump())  # type: ignore[arg-type]
+_BEFORE = flatten(as_it_began({}, None))
+# A run of format 1 does not say which keys its user wrote. These values came from its defaults.
+_FORMAT_1_DEFAULTS: dict[str, list[Any]] = {"env.episode_cap": [10_000]}
 
 
 def with_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Dotted settings, with the keys that they lack at their defaults."""
-    return {**stored, **{key: value for key, value in _DEFAULTS.items() if key not in stored}}
+    """Dotted settings, with each shared key that they lack as it was before it existed."""
+    holders = {key.rsplit(".", depth)[0] for key in stored for depth in range(key.count(".") + 1)}
+    return {**stored, **{key: value for key, value in _BEFORE.items() if key not in holders}}
 
 
 def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, str]:
@@ -21,5 +23,15 @@ def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str
     return {
         key: f"its {key} is {stored.get(key)}, not {asked.get(key)}"
         for key in sorted(stored.keys() | asked.keys())
-        if stored.get(key) != asked.get(key)
+        if stored.get(key) != asked.get(key) and {} not in (stored.get(key), asked.get(key))
     }
+
+
+def is_among(key: str, keys: Iterable[str]) -> bool:
+    """Whether a dotted key is one of these, lies inside one, or holds one."""
+    return key in keys or any(key.startswith(f"{k}.") or k.startswith(f"{key}.") for k in keys)
+
+
+def presumably_given(written: Mapping[str, Any]) -> list[str]:
+    """The keys of a format 1 config that its user may have written."""
+    return [key for key, value in written.items() if value not in _FORMAT_1_DEFAULTS.get(key, ())]

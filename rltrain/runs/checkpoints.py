@@ -11,7 +11,7 @@ from rltrain.runs.tensor_file import DamagedFile, TensorFile
 
 POLICY = "policy"
 STATE = "state"
-# The older one is the fallback when the newest is damaged.
+# While a run is unfinished, the older one is the fallback when the newest is damaged.
 STATES_KEPT = 2
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Checkpoints:
     def __init__(self, run: RunFolder) -> None:
-        self.folder = run.checkpoints
+        self.folder = run.shown / run.checkpoints.name
         self.best = self.folder / "best.safetensors"
         self.initial = self.folder / "initial.safetensors"
 
@@ -32,9 +32,9 @@ class Checkpoints:
         found = {int(m[1]): p for p in self.folder.glob("*") if (m := name.fullmatch(p.name))}
         return dict(sorted(found.items(), reverse=True))
 
-    def prune(self, step: int, policies_kept: int) -> None:
+    def prune(self, step: int, policies_kept: int, finished: bool) -> None:
         """After a save at `step`: drop old files, and those of a future that was rolled back."""
-        for kind, kept in ((POLICY, policies_kept), (STATE, STATES_KEPT)):
+        for kind, kept in ((POLICY, policies_kept), (STATE, 1 if finished else STATES_KEPT)):
             files = self.by_step(kind)
             for other in files.keys() - [other for other in files if other <= step][:kept]:
                 files[other].unlink()

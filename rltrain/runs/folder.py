@@ -2,33 +2,41 @@
 
 import itertools
 import json
+import logging
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from rltrain.errors import InputError
 from rltrain.runs import atomic
+from rltrain.runs.lock import Lock
+from rltrain.runs.place import Place
 
-FORMAT = 1
+FORMAT = 2
 _LOCK = ".lock"
 # Long enough to outwait a process that only looks whether the run is live.
 _LOCK_PATIENCE_SECONDS = 0.5
 
+log = logging.getLogger(__name__)
 
-class RunFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
-        self.config_file = self.path / "config.yaml"
-        self.record_file = self.path / "run.json"
-        self.metrics_file = self.path / "metrics.jsonl"
-        self.checkpoints = self.path / "checkpoints"
-        self.videos = self.path / "videos"
+
+def _entry(name: str) -> Any:
+    return property(lambda folder: folder.path / name)
+
+
+class RunFolder(Place):
+    config_file = _entry("config.yaml")
+    record_file = _entry("run.json")
+    metrics_file = _entry("metrics.jsonl")
+    checkpoints = _entry("checkpoints")
+    videos = _entry("videos")
+    _has_warned = False
 
     @classmethod
-    def create_under(cls, parent: Path) -> "RunFolder":
+    def create_under(cls, parent: Path) -> Self:
         """A new folder named after the time. `mkdir` decides between simultaneous runs."""
         stamp = time.strftime("%Y%m%d-%H%M%S")
         names = itertools.chain([stamp], (f"{stamp}-{n}" for n in itertools.count(2)))
@@ -43,47 +51,50 @@ class RunFolder:
                 return cls(path)
 
     @classmethod
-    def existing(cls, path: str | Path) -> "RunFolder":
+    def existing(cls, path: str | Path) -> Self:
         folder = cls(path)
         if folder.holds_run():
             return folder
-        inside = sorted(folder.path.glob(f"*/{folder.record_file.name}"))
+        inside = sorted(folder.shown.glob(f"*/{folder.record_file.name}"))
         hint = f" Did you mean {inside[-1].parent}?" if inside else ""
         problem = "is not a run folder" if folder.path.exists() else "does not exist"
-        raise InputError(f"{folder.path} {problem}.{hint}")
+        raise InputError(f"{folder} {problem}.{hint}")
 
     def holds_run(self) -> bool:
         """Other tools write a run.json too, so its presence is not enough."""
-        try:
-            record = json.loads(self.record_file.read_bytes())
-        except (OSError, ValueError):
-            return False
-        return isinstance(record, dict) and {"format", "id", "status"} <= record.keys()
+        return self._intact_record() is not None or self._recovered_record() is not None
 
     def require_empty(self) -> None:
-        with writing_to(self.path):
+        with writing_to(self.shown):
             entries = list(self.path.iterdir()) if self.path.exists() else []
         if any(entry.name != _LOCK and not atomic.is_partial(entry) for entry in entries):
             mend = "Add --resume to continue it, or choose" if self.holds_run() else "Choose"
-            raise InputError(f"{self.path} already holds something. {mend} another --out.")
+            raise InputError(f"{self} already holds something. {mend} another --out.")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system frees the lock when the process dies."""
-        with writing_to(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = self._try_lock(_LOCK_PATIENCE_SECONDS)
-        if lock is None:
-            raise InputError(f"{self.path} is in use by a running rltrain. Stop that one first.")
-        try:
+        """Be the folder's only writer, and follow it if it is renamed."""
+        with ExitStack() as stack:
+            with writing_to(self.shown):
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(self.held())
+                lock = Lock.acquire(self.pinned / _LOCK, _LOCK_PATIENCE_SECONDS)
+            if lock is None:
+                raise InputError(
+                    f"{self} is in use by a running rltrain. Stop that one first. If none is left, "
+                    f"on any host, delete {self.shown / _LOCK}."
+                )
+            stack.callback(lock.release)
             yield
-        finally:
-            lock.release()
+
+    def for_writing(self) -> "RunFolder":
+        return RunFolder(self.pinned)
 
     def clear(self) -> None:
         """Take back a run that was refused before its first step."""
-        shutil.rmtree(self.checkpoints, ignore_errors=True)
-        for file in (self.config_file, self.record_file, self.path / _LOCK):
+        run = self.for_writing()
+        shutil.rmtree(run.checkpoints, ignore_errors=True)
+        for file in (run.config_file, run.record_file, run.path / _LOCK):
             file.unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
@@ -100,39 +111,52 @@ class RunFolder:
             atomic.remove_partial_files(folder)
 
     def read_record(self) -> dict[str, Any]:
-        """The content of run.json."""
-        try:
-            record = json.loads(self.record_file.read_bytes())
-            newer = record["format"] > FORMAT
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"Cannot read {self.record_file}: {error}") from None
-        if newer:
-            raise InputError(f"{self.path} was written by a newer rltrain. Upgrade rltrain.")
+        """The content of run.json; or, if that is damaged, as much as the checkpoints tell."""
+        if (record := self._intact_record()) is None:
+            file = self.shown / self.record_file.name
+            if (record := self._recovered_record()) is None:
+                raise InputError(f"Cannot read {file}: it is missing, damaged or not rltrain's.")
+            if not self._has_warned:
+                log.warning("%s is missing or damaged. Going by the checkpoints instead.", file)
+            self._has_warned = True
+        if record["format"] > FORMAT:
+            raise InputError(f"{self} was written by a newer rltrain. Upgrade rltrain.")
         return record
 
     def write_record(self, record: dict[str, Any]) -> None:
-        atomic.write_text(self.record_file, json.dumps({"format": FORMAT, **record}, indent=2))
+        text = json.dumps(record | {"format": FORMAT}, indent=2)
+        atomic.write_text(self.for_writing().record_file, text)
+
+    def stored_config(self) -> str:
+        """The settings that really ran, whatever has become of config.yaml since."""
+        text = self.read_record().get("config") or (self._recovered_record() or {}).get("config")
+        return text or self.config_file.read_text("utf-8-sig")
 
     def status(self) -> str:
         """As in run.json, but `killed` for a run that says `running` and has no process."""
         if (status := self.read_record()["status"]) != "running":
             return status
-        lock = self._try_lock(0)
+        lock = Lock.acquire(self.pinned / _LOCK, 0)
         if lock is None:
             return "running"
         status = self.read_record()["status"]
         lock.release()
         return "killed" if status == "running" else status
 
-    def _try_lock(self, timeout: float) -> Any:
-        import filelock  # slow to import, and a config error must come quickly
+    def _intact_record(self) -> dict[str, Any] | None:
+        with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+            record = json.loads(self.record_file.read_bytes())
+            if isinstance(record["format"], int) and {"id", "status"} <= record.keys():
+                return record
+        return None
 
-        lock = filelock.FileLock(self.path / _LOCK)
-        try:
-            lock.acquire(timeout=timeout)
-        except filelock.Timeout:
-            return None
-        return lock
+    def _recovered_record(self) -> dict[str, Any] | None:
+        with suppress(OSError):
+            if self.checkpoints.is_dir():
+                from rltrain.runs.recovery import record_from_checkpoints
+
+                return record_from_checkpoints(self.checkpoints)
+        return None
 
 
 @contextmanager

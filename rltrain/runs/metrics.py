@@ -1,10 +1,10 @@
 """The two logs of a run: metrics.jsonl and the TensorBoard event file."""
 
 import json
+import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from tensorboard.compat.proto.event_pb2 import Event
@@ -16,6 +16,10 @@ from rltrain.config.overrides import flatten
 from rltrain.runs.folder import RunFolder
 
 EVENTS_NAME = "events.out.tfevents.0.rltrain"
+# Around each event: its length, and two checksums.
+_FRAME_BYTES = 16
+
+log = logging.getLogger(__name__)
 
 
 class MetricLog:
@@ -25,8 +29,8 @@ class MetricLog:
     """
 
     def __init__(self, run: RunFolder, config: Mapping[str, Any], lengths: Sequence[int]) -> None:
-        self._rows = _open_at(run.metrics_file, lengths[0])
-        self._events = _open_at(run.path / EVENTS_NAME, lengths[1])
+        self._rows = _open_at(run, run.metrics_file.name, lengths[0], _end_of_rows)
+        self._events = _open_at(run, EVENTS_NAME, lengths[1], _end_of_events)
         self._records = RecordWriter(self._events)
         if self._events.tell() == 0:
             self._event(file_version="brain.Event:2")
@@ -57,8 +61,24 @@ class MetricLog:
         self._events.flush()
 
 
-def _open_at(path: Path, length: int) -> BinaryIO:
+def _open_at(run: RunFolder, name: str, length: int, end_of: Callable[[bytes], int]) -> BinaryIO:
     # A link in a stranger's folder must not lead this write to another file.
-    file = open(path, "ab", opener=lambda p, flags: os.open(p, flags | os.O_NOFOLLOW, 0o666))  # noqa: SIM115
-    file.seek(file.truncate(min(length, file.tell())))
+    file = open(run.pinned / name, "a+b", opener=lambda p, f: os.open(p, f | os.O_NOFOLLOW, 0o666))  # noqa: SIM115
+    file.seek(0)
+    if (end := end_of(file.read(length))) < length:
+        log.warning("%s was cut short. It goes on from its last whole row.", run.shown / name)
+    file.seek(file.truncate(end))
     return file
+
+
+def _end_of_rows(content: bytes) -> int:
+    return content.rfind(b"\n") + 1
+
+
+def _end_of_events(content: bytes) -> int:
+    end = 0
+    while True:
+        size = int.from_bytes(content[end : end + 8], "little")
+        if not size or end + size + _FRAME_BYTES > len(content):
+            return end
+        end += size + _FRAME_BYTES

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from rltrain.errors import InputError
 from rltrain.runs.atomic import replacing
 
-FORMAT = 1
+FORMAT = 2
 _BLOCK_VALUES = 1 << 23
 
 
@@ -35,11 +35,22 @@ def write_tensors(
         raise OSError(f"cannot write {path}: {error}") from None
 
 
+def peek(path: Path) -> dict[str, Any]:
+    """A file's facts, unverified; none if it cannot be read."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return dict(json.loads(file.metadata()["info"]))
+    except (OSError, SafetensorError, KeyError, ValueError, TypeError):
+        return {}
+
+
 class TensorFile:
     """A verified file. Tensors are read on demand, so a large one is never held twice."""
 
     def __init__(self, path: Path, *kinds: str) -> None:
         self.path = path
+        # The user's code may change the working folder before a tensor is read.
+        self.absolute = path.absolute()
         try:
             with self._open() as file:
                 metadata = file.metadata() or {}
@@ -52,7 +63,7 @@ class TensorFile:
                 )
             if metadata["sha256"] != _checksum(metadata, parts):
                 raise DamagedFile(f"{path} is damaged: its checksum does not match.")
-            self.kind = metadata["kind"]
+            self.kind, self.checksum = metadata["kind"], metadata["sha256"]
             self.info: dict[str, Any] = json.loads(metadata["info"])
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error}") from None
@@ -71,10 +82,13 @@ class TensorFile:
         with self._open() as file:
             return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
+    def is_one_block(self, name: str) -> bool:
+        return name in self.shapes and np.prod(self.shapes[name]) <= _BLOCK_VALUES
+
     def blocks(self, name: str) -> Iterator[np.ndarray]:
         """The tensor in runs of whole rows."""
         shape = self.shapes[name]
-        if np.prod(shape) <= _BLOCK_VALUES:
+        if self.is_one_block(name):
             yield self.read(name)
             return
         rows = max(1, _BLOCK_VALUES // int(np.prod(shape[1:])))
@@ -84,7 +98,7 @@ class TensorFile:
                 yield file.get_slice(name)[start : min(start + rows, shape[0])]
 
     def _open(self) -> Any:
-        return safe_open(self.path, framework="numpy")
+        return safe_open(self.absolute, framework="numpy")
 
 
 def _checksum(

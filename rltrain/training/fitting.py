@@ -7,23 +7,23 @@ import sys
 import time
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rltrain.config.loading import ConfigSource, load_document
-from rltrain.config.overrides import flatten
-from rltrain.config.stored import differences
-from rltrain.errors import InputError
+from rltrain.config.imports import ImportScope
+from rltrain.config.loading import ConfigSource
+from rltrain.errors import InputError, RltrainError
 from rltrain.runs import atomic, origins
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import Plan, plan_run, resolve
+from rltrain.runs.place import Place
+from rltrain.training import continuing, runtime
+from rltrain.training.plan import Plan, as_it_ran, plan_run, resolve
 from rltrain.training.results import FitResult
 
 if TYPE_CHECKING:
     from rltrain.training.lifecycle import Callback
 
-# What may change in the middle of a run. None of these but the first touches the weights.
-_ADJUSTABLE = ("total_steps", "eval.", "checkpoint.", "log.")
 _PACKAGES = ("rltrain", "tensorflow", "keras", "gymnasium", "numpy")
 
 log = logging.getLogger(__name__)
@@ -47,32 +47,39 @@ def fit(
     began = time.monotonic()
     if resume and out is None:
         raise InputError("--resume needs --out, to know which run to start or continue.")
-    plan = plan_run(config, overrides, import_paths)
-    return fit_plan(plan, out, resume=resume, init_from=init_from, callback=callback, began=began)
+    # Before planning, which runs the user's code, and that may change the working folder.
+    place = Place("runs") if out is None else RunFolder(out)
+    start = None if init_from is None else Place(init_from)
+    requeued = resume and isinstance(place, RunFolder) and place.holds_run()
+    plan = plan_run(config, overrides, import_paths, strict=not requeued)
+    return fit_plan(plan, place, resume=resume, init_from=start, callback=callback, began=began)
 
 
 def fit_plan(
     plan: Plan,
-    out: str | Path | None,
+    out: Path | Place,
     *,
     resume: bool = False,
-    init_from: str | Path | None = None,
+    init_from: Place | None = None,
     callback: "Callback | None" = None,
     began: float | None = None,
 ) -> FitResult:
+    """`out` is the run's own folder; or, as a bare `Place`, where it gets a new one."""
     from rltrain.training.lifecycle import train
 
-    began = began or time.monotonic()
-    continuing = resume and out is not None and RunFolder(out).holds_run()
-    started = continuing and RunFolder(out or "").config_file.exists()
+    began, out = began or time.monotonic(), RunFolder(out) if isinstance(out, Path) else out
+    occupied = resume and isinstance(out, RunFolder) and out.holds_run()
+    started = occupied and isinstance(out, RunFolder) and continuing.has_begun(out)
     initial = None if init_from is None or started else _initial_policy(init_from, plan)
-    run = RunFolder.create_under(Path("runs", plan.name)) if out is None else RunFolder(out)
-    if not continuing:
+    run = out if isinstance(out, RunFolder) else RunFolder.create_under(out.shown / plan.name)
+    if not occupied:
         run.require_empty()
     with run.locked():
-        if resume and run.holds_run() and run.config_file.exists():
-            return _continue(run, plan.scope, changes_for_resuming(run, plan), callback, began)
-        if not continuing:
+        if resume and continuing.has_begun(run):
+            if init_from is not None:
+                continuing.require_same_start(run, init_from.path)
+            return _continue(run, plan.scope, continuing.adjustments(run, plan), callback, began)
+        if not occupied:
             run.require_empty()
         _found(run, plan, initial)
         try:
@@ -83,6 +90,7 @@ def fit_plan(
             raise
 
 
+@runtime.keras_on_tensorflow()
 def resume(
     run_dir: str | Path,
     overrides: Mapping[str, Any] | None = None,
@@ -92,66 +100,63 @@ def resume(
 ) -> FitResult:
     """Continue a stopped run, or extend a finished one with a larger `total_steps`."""
     began, run = time.monotonic(), RunFolder.existing(run_dir)
-    for key in flatten(overrides or {}):
-        if not key.startswith(_ADJUSTABLE):
-            raise InputError(
-                f"{key} cannot change within a run; total_steps, eval.*, checkpoint.* and log.* "
-                f"can. To train on with other settings, use fit --init-from {run.path}."
-            )
+    continuing.require_adjustable(overrides or {}, run)
     with run.locked():
-        scope = origins.scope_for(run.read_record()["id"], run.path, import_paths)
+        stored = continuing.as_written(run).values
+        scope = origins.scope_for(run.read_record()["id"], run.path, import_paths, stored)
         return _continue(run, scope, overrides or {}, callback, began)
 
 
 def _continue(
     run: RunFolder,
-    scope: Any,
-    changes: Mapping[str, Any],
+    scope: ImportScope,
+    overrides: Mapping[str, Any],
     callback: "Callback | None",
     began: float,
 ) -> FitResult:
     from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
     from rltrain.training.lifecycle import recorded_result, train
 
-    stored, before = load_document(run.config_file), recorded_result(run)
-    document, old_total = stored.override(changes), stored.values.get("total_steps")
-    if before.status == "completed" and document.values.get("total_steps") == old_total:
+    stored, before = as_it_ran(continuing.as_written(run), scope), recorded_result(run)
+    changes = continuing.edits(run) | dict(overrides)
+    if continuing.nothing_left(run, stored, changes):
+        with suppress(RltrainError):  # a finished run is reported even without its environment
+            if edited := edited_modules(run, resolve(stored, scope)):
+                log.warning("%s changed after %s finished. Its scores are the old version's.",
+                            edited, run)  # fmt: skip
         return before
     checkpoints = Checkpoints(run)
     reached = max(checkpoints.by_step(STATE), default=None)
     if reached is None and (before.status == "completed" or checkpoints.by_step(POLICY)):
         raise InputError(
-            f"{run.path} has lost its state files, and starting again would replace its policies. "
-            f"To train on, use fit --init-from {run.path}."
+            f"{run} has lost its state files, and starting again would replace its policies. "
+            f"To train on, use fit --init-from {run}."
         )
-    plan = resolve(document, scope)
-    if (total := plan.config.total_steps) != old_total:
+    plan = resolve(stored.override(changes), scope)
+    if (total := plan.config.total_steps) != stored.values["total_steps"]:
         if total <= (reached or 0):
-            raise InputError(f"{run.path} is already at step {reached:,}. Give more steps.")
+            raise InputError(f"{run} is already at step {reached:,}. Give more steps.")
         log.info("Schedules stretch over the new total_steps: each goes on as if it had been %s "
                  "from the start.", f"{total:,}")  # fmt: skip
+    if reached and (edited := edited_modules(run, plan)):
+        log.warning("%s changed since step %s. The run goes on with the new version, and its best "
+                    "policy is chosen again on that.", edited, f"{reached:,}")  # fmt: skip
     return train(plan, run, callback, began)
 
 
-def changes_for_resuming(run: RunFolder, plan: Plan) -> dict[str, Any]:
-    """What `fit --resume` changes in the run that is there. Any other difference is refused."""
-    stored, asked = (
-        flatten(load_document(run.config_file).values),
-        flatten(plan.config.model_dump()),
-    )
-    for key, how in differences(stored, asked).items():
-        if not key.startswith((*_ADJUSTABLE, "threads")):
-            raise InputError(f"{run.path} holds a different run: {how}. Choose another --out.")
-    if plan.config.total_steps < stored["total_steps"]:
-        return {"total_steps": stored["total_steps"]}  # it was extended since
-    return {key: value for key, value in asked.items() if key.startswith(_ADJUSTABLE)}
+def edited_modules(run: RunFolder, plan: Plan) -> str:
+    """Which of the environment's modules are not as the run knew them, if any."""
+    from rltrain.envs.source import changed_modules
+
+    names = changed_modules(run.read_record().get("source", {}), plan.task.source)
+    return f"The environment's source ({', '.join(names)})" if names else ""
 
 
-def _initial_policy(target: str | Path, plan: Plan) -> Path:
+def _initial_policy(target: Place, plan: Plan) -> Path:
     from rltrain.runs.checkpoints import open_policy
     from rltrain.training.policy_file import require_fit
 
-    file = open_policy(target)
+    file = open_policy(target.shown)
     require_fit(file, plan)
     return file.path
 
@@ -166,15 +171,19 @@ def _found(run: RunFolder, plan: Plan, initial: Path | None) -> None:
         {
             "id": uuid.uuid4().hex,
             "name": plan.name,
-            **FitResult(run.path, "running").to_json(),
+            **FitResult(run.shown, "running").to_json(),
             "reward_threshold": plan.task.reward_threshold,
+            "config": plan.config.to_yaml(),
+            "given": sorted(plan.given),
+            "source": plan.task.source,
             "command": sys.argv,
             "init_from": initial and str(initial),
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         }
     )
-    run.checkpoints.mkdir(exist_ok=True)
+    inside = run.for_writing()
+    inside.checkpoints.mkdir(exist_ok=True)
     if initial is not None:
-        with atomic.replacing(Checkpoints(run).initial) as partial:
+        with atomic.replacing(Checkpoints(inside).initial) as partial:
             shutil.copyfile(initial, partial)
-    atomic.write_text(run.config_file, plan.config.to_yaml())
+    atomic.write_text(inside.config_file, plan.config.to_yaml())

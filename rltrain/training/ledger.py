@@ -1,6 +1,7 @@
 """The loop's own part of a run's state: scores so far, and when each duty was last done."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from rltrain.training.tally import RETURN, Tally
 
@@ -13,6 +14,11 @@ class Ledger:
     logged_at: int = 0
     logged_seconds: float = 0.0
     evaluated_at: int = 0
+    # Whether the best policy was chosen by an evaluation, and under which terms.
+    evaluated: bool = False
+    terms: dict[str, Any] = field(default_factory=dict)
+    best_capped: int = 0
+    final_capped: int = 0
     best_return: float | None = None
     final_return: float | None = None
     # The `total_steps` under which `eval.stop_at` was reached; extending the run lifts it.
@@ -22,6 +28,13 @@ class Ledger:
     newest_metrics: dict[str, float] = field(default_factory=dict)
     # Total return and number of episodes, for each of the last few rows.
     recent: list[list[float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.evaluated |= self.evaluated_at > 0
+
+    @property
+    def capped(self) -> int:
+        return max(self.best_capped, self.final_capped)
 
     def gather(self, tally: Tally) -> None:
         tally.absorb(Tally(self.unlogged))

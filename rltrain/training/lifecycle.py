@@ -26,12 +26,11 @@ log = logging.getLogger(__name__)
 
 def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -> FitResult:
     run.make_ready()
-    record, stored_config, loop = run.read_record(), run.config_file.read_text("utf-8"), None
+    as_found, stored_config, loop = run.read_record(), run.stored_config(), None
+    record = as_found | {"config": stored_config}
 
     def conclude(status: Any, error: str | None = None) -> FitResult:
-        result = _measure(
-            plan, run, loop, replace(recorded_result(run), status=status, error=error)
-        )
+        result = _measure(plan, loop, replace(_result(run, record), status=status, error=error))
         # On a full disk, the reason for stopping matters more than this file.
         with suppress(*([OSError] if error else [])):
             run.write_record(record | result.to_json())
@@ -41,10 +40,12 @@ def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -
         try:
             with ExitStack() as cleanup:
                 conclude("running")
-                plan = _start_tensorflow(plan, run)
+                plan = _start_tensorflow(plan, run, record["id"])
                 from rltrain.training.trainer import assemble
 
                 loop = assemble(plan, run, stop, callback, began, cleanup)
+                record |= _what_runs(plan, record, loop.runner.steps)
+                conclude("running")
                 stop.patient = True
                 completed = loop.run()
         except BaseException as error:
@@ -52,12 +53,10 @@ def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -
             if stop and (loop is None or isinstance(error, KeyboardInterrupt)):
                 raise Interrupted(stop.signal_number or 0, conclude("interrupted")) from None
             if isinstance(error, InputError) and loop is None:
-                atomic.write_text(run.config_file, stored_config)
-                run.write_record(record)
+                atomic.write_text(run.for_writing().config_file, stored_config)
+                run.write_record(as_found)
                 raise
-            failure = (
-                RunFailed(f"Cannot save the run: {error}") if isinstance(error, OSError) else error
-            )
+            failure = _cannot_save(run, error) if isinstance(error, OSError) else error
             result = conclude("failed", str(failure) or repr(failure))
             if not isinstance(failure, RunFailed):
                 raise
@@ -70,34 +69,52 @@ def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -
 
 
 def recorded_result(run: RunFolder) -> FitResult:
-    """The result in run.json, with its paths leading to where the folder is now."""
+    return _result(run, run.read_record())
+
+
+def _result(run: RunFolder, record: dict[str, Any]) -> FitResult:
+    """The result in a record, with its paths leading to where the folder is now."""
     best = Checkpoints(run).best
-    result = FitResult.from_json(run.read_record() | {"run_dir": run.path})
+    result = FitResult.from_json(record | {"run_dir": run.shown})
     return replace(result, checkpoint=best if best.exists() else None)
 
 
-def _start_tensorflow(plan: Plan, run: RunFolder) -> Plan:
+def _cannot_save(run: RunFolder, error: OSError) -> RunFailed:
+    cause = str(error)
+    with suppress(OSError):
+        cause = cause.replace(str(run.pinned), str(run))
+    return RunFailed(f"Cannot save the run: {cause}")
+
+
+def _what_runs(plan: Plan, record: dict[str, Any], step: int) -> dict[str, Any]:
+    facts: dict[str, Any] = {"config": plan.config.to_yaml(), "source": plan.task.source}
+    if step and record.get("source", plan.task.source) != plan.task.source:
+        facts["source_changed_at"] = step
+    return facts
+
+
+def _start_tensorflow(plan: Plan, run: RunFolder, run_id: str) -> Plan:
     log.info(
         "%s on %s (%s), in %s",
         plan.config.algorithm,
         plan.config.env.id,
         plan.environment_kind,
-        run.path,
+        run,
     )
     for notice in plan.notices():
         log.info("%s", notice)
-    origins.remember(run.read_record()["id"], plan.scope.found_in)
+    origins.remember(run_id, plan.scope.found_in, plan.config.model_dump())
     threads = runtime.start(plan.config.threads or 1)
     if threads != plan.config.threads:
         log.warning(
             "TensorFlow is already running here with threads=%d, so this run uses that.", threads
         )
         plan = replace(plan, config=plan.config.model_copy(update={"threads": threads}))
-    atomic.write_text(run.config_file, plan.config.to_yaml())
+    atomic.write_text(run.for_writing().config_file, plan.config.to_yaml())
     return plan
 
 
-def _measure(plan: Plan, run: RunFolder, loop: "Loop | None", result: FitResult) -> FitResult:
+def _measure(plan: Plan, loop: "Loop | None", result: FitResult) -> FitResult:
     result = replace(
         result,
         returns_from="evaluation" if plan.config.eval.every else "training",
@@ -112,4 +129,5 @@ def _measure(plan: Plan, run: RunFolder, loop: "Loop | None", result: FitResult)
         seconds=round(time.monotonic() - loop.origin, 3),
         best_return=loop.ledger.best_return,
         final_return=loop.ledger.final_return,
+        capped=loop.ledger.capped,
     )

@@ -4,9 +4,10 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from rltrain.config.schema import Config
+from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.training.engine.runner import Runner
 from rltrain.training.evaluation import Evaluator
@@ -23,7 +24,7 @@ _TRAINING_PER_SAVE = 25
 @dataclass
 class Loop:
     config: Config
-    run_dir: Path
+    folder: RunFolder
     runner: Runner
     evaluator: Evaluator | None
     film: Callable[[int], object] | None
@@ -34,15 +35,22 @@ class Loop:
     callback: Callable[[Progress], bool | None] | None
     # `time.monotonic()` at which the run would have begun, had it never been stopped.
     origin: float
+    # What makes two evaluations comparable.
+    terms: dict[str, Any]
+    # Whether the weights that it starts from were trained, and so may be the best.
+    warm_start: bool
 
     def __post_init__(self) -> None:
         self._dismissed = False
         self._saved_at = self.runner.steps
         self._save_by = time.monotonic() + self.config.checkpoint.seconds
         self._pace = 0.0
+        self._unreported: dict[str, float] = {}
 
     def run(self) -> bool:
         """Train until the end, or until asked to stop. Returns whether it reached the end."""
+        if not self._rescore_best():
+            return False
         while (caught_up := self._record()) and not self._finished and not self._stopping():
             if self._save_is_due():
                 self._save()
@@ -50,14 +58,16 @@ class Loop:
                 self._dismissed = True
             else:
                 self._train_chunk()
-        self._save()
+        self._save(finished := caught_up and self._finished)
         self._report()
-        return caught_up and self._finished
+        return finished
 
     @property
     def _finished(self) -> bool:
-        total = self.config.total_steps
-        return self.runner.steps >= total or self.ledger.solved_under == total
+        total, stop_at = self.config.total_steps, self.config.eval.stop_at
+        score = self.ledger.final_return
+        solved = stop_at is not None and score is not None and score >= stop_at
+        return self.runner.steps >= total or (solved and self.ledger.solved_under == total)
 
     def _stopping(self) -> bool:
         return bool(self.stop) or self._dismissed
@@ -82,16 +92,35 @@ class Loop:
             return False
         return steps // every > done_at // every or self._finished
 
+    def _rescore_best(self) -> bool:
+        """A score from other episodes, or another version of the task, is no bar for new ones."""
+        ledger = self.ledger
+        if ledger.evaluated and ledger.terms and ledger.terms != self.terms:
+            if other_task := ledger.terms["source"] != self.terms["source"]:
+                self.saver.set_best_aside()
+                ledger.final_return, ledger.recent, ledger.unlogged = None, [], {}
+            if self.evaluator is None:
+                ledger.evaluated = not other_task
+                return True
+            with self.saver.acting_as_best():
+                evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
+            if evaluation is None:
+                return False
+            ledger.best_return, ledger.best_capped = evaluation.mean, evaluation.capped
+        ledger.terms = self.terms
+        return True
+
     def _record(self) -> bool:
         """Evaluate and log if it is time. False if a stop cut the evaluation short."""
-        ledger, steps = self.ledger, self.runner.steps
+        ledger, steps, every = self.ledger, self.runner.steps, self.config.eval.every
         scores: dict[str, float] | None = {}
-        if self._is_due(self.config.eval.every, ledger.evaluated_at):
+        at_warm_start = self.warm_start and not (steps or ledger.evaluated)
+        if self._is_due(every, ledger.evaluated_at) or (every and at_warm_start):
             scores = self._evaluate()
         if scores is None:
             return False
         # An extended run may evaluate at a step that already has its row.
-        if steps > ledger.logged_at and (
+        if (steps > ledger.logged_at or at_warm_start) and (
             scores or self._is_due(self.config.log.every, ledger.logged_at)
         ):
             seconds = time.monotonic() - self.origin
@@ -100,6 +129,7 @@ class Loop:
             row = {name: figure for name, figure in row.items() if math.isfinite(figure)}
             self.log.write(steps, row)
             ledger.newest_metrics |= row
+            self._unreported |= row
             ledger.logged_at, ledger.logged_seconds = steps, seconds
         return True
 
@@ -112,16 +142,18 @@ class Loop:
             self.film(self.runner.steps)
         ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
         # Of equal scores the later wins: it has had more training.
-        if not ledger.evaluated_at or ledger.best_return is None or mean >= ledger.best_return:
-            ledger.best_return = mean
+        if not ledger.evaluated or ledger.best_return is None or mean >= ledger.best_return:
+            ledger.best_return, ledger.best_capped = mean, evaluation.capped
             self.saver.mark_best()
         ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
+        ledger.evaluated, ledger.final_capped = True, evaluation.capped
         if stop_at is not None and mean >= stop_at:
             ledger.solved_under = self.config.total_steps
         scores = {
             "return": mean,
             "return_std": evaluation.std,
             "length": evaluation.mean_length,
+            "capped": evaluation.capped or None,
             "discounted_return": evaluation.discounted_return,
             "predicted_value": evaluation.predicted_value,
             **{f"info/{key}": figure for key, figure in evaluation.info.items()},
@@ -133,15 +165,15 @@ class Loop:
         by_clock = settings.seconds > 0 and time.monotonic() >= self._save_by
         return by_clock or self._is_due(settings.every, self._saved_at)
 
-    def _save(self) -> None:
+    def _save(self, finished: bool = False) -> None:
         ledger, settings, began = self.ledger, self.config.checkpoint, time.monotonic()
         if not self.config.eval.every:
-            ledger.best_return = ledger.final_return = ledger.recent_training_return()
-            ledger.evaluated_at = 0
-        if not ledger.evaluated_at:
+            ledger.final_return, ledger.final_capped = ledger.recent_training_return(), 0
+        if not ledger.evaluated:
+            ledger.best_return, ledger.evaluated_at = ledger.final_return, 0
             self.saver.mark_best()
         ledger.seconds, ledger.log_lengths = began - self.origin, self.log.sync()
-        self.saver.save(ledger, settings.keep)
+        self.saver.save(ledger, settings.keep, finished)
         now = time.monotonic()
         self._saved_at = self.runner.steps
         self._save_by = now + max(settings.seconds, _TRAINING_PER_SAVE * (now - began))
@@ -153,7 +185,8 @@ class Loop:
             self.runner.steps + self.runner.pending_steps,
             time.monotonic() - self.origin,
         )
-        metrics = dict(self.ledger.newest_metrics)
+        metrics, new, self._unreported = dict(self.ledger.newest_metrics), self._unreported, {}
+        total = self.config.total_steps
         return self.callback(
-            Progress(self.run_dir, steps, self.config.total_steps, seconds, self._pace, metrics)
+            Progress(self.folder.shown, steps, total, seconds, self._pace, metrics, new)
         )

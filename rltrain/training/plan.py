@@ -11,7 +11,7 @@ from rltrain.config.fields import plain
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
 from rltrain.config.overrides import apply_overrides, flatten, merge
-from rltrain.config.roles import dotted_fields
+from rltrain.config.roles import as_it_began, dotted_fields
 from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
@@ -84,7 +84,10 @@ def plan_run(
 ) -> Plan:
     """With `strict`, a setting that would have no effect is refused. `resolve` never does that."""
     document = load_document(source)
-    plan = resolve(document.override(overrides or {}), _scope(document, import_paths))
+    scope = _scope(document, import_paths)
+    if scope.saved is not None and document.path and document.path.name == "config.yaml":
+        document = as_it_ran(document, scope)
+    plan = resolve(document.override(overrides or {}), scope)
     if strict:
         refuse_unused([plan])
     return plan
@@ -101,6 +104,12 @@ def _scope(document: Document, import_paths: Iterable[str | Path]) -> ImportScop
     # A config that rltrain wrote, such as a tuned one, may lie far from the modules it names.
     recorded = origins.recall(str(document.path.resolve()))
     return ImportScope(origins.resolve_all((*import_paths, beside.path, *recorded)))
+
+
+def as_it_ran(stored: Document, scope: ImportScope) -> Document:
+    """A run's own config, with any key that is newer than it set so as to change nothing."""
+    _, algorithm, _ = validate(stored, scope)
+    return replace(stored, values=as_it_began(stored.values, algorithm.settings))
 
 
 def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:

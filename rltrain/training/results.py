@@ -1,10 +1,11 @@
 """What training and evaluation report."""
 
-import math
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, Literal
+
+from rltrain.intervals import mean_interval
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class FitResult:
     returns_from: Literal["evaluation", "training"] = "evaluation"
     environment: Literal["compiled", "hosted"] = "hosted"
     error: str | None = None
+    # Episodes behind those returns that never ended, and were cut at the cap.
+    capped: int = 0
 
     def to_json(self) -> dict[str, Any]:
         return {k: str(v) if isinstance(v, Path) else v for k, v in asdict(self).items()}
@@ -43,6 +46,8 @@ class Progress:
     steps_per_second: float
     # The newest value of everything in metrics.jsonl.
     metrics: dict[str, float]
+    # Those of them that were logged since the previous call.
+    new_metrics: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,9 @@ class Evaluation:
         return stdev(self.returns) if self.episodes > 1 else 0.0
 
     @property
-    def ci95(self) -> tuple[float, float]:
-        """For the mean, by the normal approximation."""
-        margin = 1.96 * self.std / math.sqrt(self.episodes)
-        return self.mean - margin, self.mean + margin
+    def ci95(self) -> tuple[float, float] | None:
+        """For the mean. None where the returns show no spread."""
+        return mean_interval(self.returns)
 
     @property
     def mean_length(self) -> float:

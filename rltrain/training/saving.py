@@ -1,32 +1,33 @@
 """Saving and restoring a run: one mechanism for every algorithm."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rltrain.errors import RunFailed
+from rltrain.runs import atomic, sparse
 from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
+from rltrain.runs.folder import RunFolder
 from rltrain.runs.tensor_file import TensorFile, write_tensors
 from rltrain.training.engine import variables
 from rltrain.training.engine.policy import Policy
 from rltrain.training.engine.runner import Runner
 from rltrain.training.ledger import Ledger
 
+Arrays = dict[str, np.ndarray]
+
 
 class Saver:
     def __init__(
-        self, checkpoints: Checkpoints, policy: Policy, runner: Runner, info: dict[str, Any]
+        self, run: RunFolder, policy: Policy, runner: Runner, info: dict[str, Any]
     ) -> None:
-        self._checkpoints, self._policy, self._runner, self._info = (
-            checkpoints,
-            policy,
-            runner,
-            info,
-        )
+        self._run, self._policy, self._runner, self._info = run, policy, runner, info
         # Part of every full state, so that the best policy and its score are always in step.
-        self._best: dict[str, np.ndarray] = {}
+        self._best: Arrays = {}
 
     def require_finite_weights(self) -> None:
         for name, values in variables.views(self._policy.variables).items():
@@ -37,31 +38,56 @@ class Saver:
                 )
 
     def mark_best(self) -> None:
-        self._best = {k: v.copy() for k, v in variables.views(self._policy.variables).items()}
-        self._write_policy(self._checkpoints.best, self._best)
+        self._best = self._weights()
+        self._write_best()
 
-    def save(self, ledger: Ledger, keep: int) -> None:
+    def set_best_aside(self) -> None:
+        """Keep a copy of a best policy that is about to be judged on another task."""
+        best = self._checkpoints.best
+        with atomic.replacing(best.with_stem(f"best-until-{self._runner.steps:010d}")) as partial:
+            shutil.copyfile(best, partial)
+
+    @contextmanager
+    def acting_as_best(self) -> Iterator[None]:
+        newest = self._weights()
+        self._assign(self._best)
+        try:
+            yield
+        finally:
+            self._assign(newest)
+
+    def save(self, ledger: Ledger, keep: int, finished: bool) -> None:
         runner, checkpoints = self._runner, self._checkpoints
         step = runner.steps + runner.pending_steps
-        state = {
-            **variables.views(runner.variables(), "variables/"),
-            **{f"runner/{name}": array for name, array in runner.snapshot().items()},
-            **{f"best/{name}": array for name, array in self._best.items()},
-        }
-        write_tensors(
-            checkpoints.path(STATE, step), STATE, state, self._info | {"ledger": asdict(ledger)}
-        )
+        state = {f"runner/{name}": array for name, array in runner.snapshot().items()}
+        state |= {f"best/{name}": array for name, array in self._best.items()}
+        for name, array in variables.views(runner.variables(), "variables/").items():
+            state |= sparse.pack(name, array)
+        info = self._info | {"ledger": asdict(ledger)}
+        write_tensors(checkpoints.path(STATE, step), STATE, state, info)
         # After the state, so that a policy without one means that someone deleted it.
-        self._write_policy(checkpoints.path(POLICY, step), variables.views(self._policy.variables))
-        checkpoints.prune(step, keep)
+        newest = variables.views(self._policy.variables)
+        write_tensors(checkpoints.path(POLICY, step), POLICY, newest, self._info)
+        checkpoints.prune(step, keep, finished)
 
     def restore(self, state: TensorFile) -> Ledger:
         variables.load(self._runner.variables(), state, "variables/")
         self._runner.restore(state, "runner/")
         self._best = state.read_under("best/")
         if self._best:
-            self._write_policy(self._checkpoints.best, self._best)
+            self._write_best()
         return Ledger(**state.info["ledger"])
 
-    def _write_policy(self, path: Path, arrays: dict[str, np.ndarray]) -> None:
-        write_tensors(path, POLICY, arrays, self._info)
+    @property
+    def _checkpoints(self) -> Checkpoints:
+        return Checkpoints(self._run.for_writing())
+
+    def _weights(self) -> Arrays:
+        return {k: v.copy() for k, v in variables.views(self._policy.variables).items()}
+
+    def _assign(self, arrays: Arrays) -> None:
+        for name, array in arrays.items():
+            self._policy.variables[name].assign(array)
+
+    def _write_best(self) -> None:
+        write_tensors(self._checkpoints.best, POLICY, self._best, self._info)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
+from rltrain.config import yaml_text
 from rltrain.envs.pool import Recipe
 from rltrain.envs.seeds import Purpose
 from rltrain.runs.checkpoints import POLICY, Checkpoints
@@ -14,7 +15,7 @@ from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.runs.tensor_file import TensorFile
 from rltrain.training import policy_file
-from rltrain.training.engine import variables
+from rltrain.training.engine import variables, weight_layout
 from rltrain.training.engine.asynchronous import AsynchronousRunner
 from rltrain.training.engine.compiled import CompiledRunner
 from rltrain.training.engine.hosted import HostedRunner
@@ -22,6 +23,7 @@ from rltrain.training.engine.policy import Policy
 from rltrain.training.engine.runner import Runner
 from rltrain.training.evaluation import Evaluator, safety_cap
 from rltrain.training.ledger import Ledger
+from rltrain.training.limits import require_weights_in
 from rltrain.training.loop import Loop
 from rltrain.training.plan import Plan
 from rltrain.training.playing import play
@@ -40,7 +42,7 @@ def make_runner(plan: Plan, agent: Any) -> Runner:
 
 
 def _film(policy: Policy, run: RunFolder, step: int) -> None:
-    play(policy, video=run.videos / f"step-{step:010d}.{policy.config.eval.video}")
+    play(policy, video=run.for_writing().videos / f"step-{step:010d}.{policy.config.eval.video}")
 
 
 def assemble(
@@ -52,13 +54,20 @@ def assemble(
     cleanup: ExitStack,
 ) -> Loop:
     config, checkpoints = plan.config, Checkpoints(run)
-    state = checkpoints.newest_state()
-    policy = Policy(plan.make_agent())
+    state, initial = checkpoints.newest_state(), None
     if state is None and checkpoints.initial.exists():
-        variables.load(policy.variables, TensorFile(checkpoints.initial, POLICY))
-        policy.agent.steps.assign(0)
+        initial = TensorFile(checkpoints.initial, POLICY)
+    if earlier := state or initial:
+        require_weights_in(earlier, plan.config, plan.settings, plan.task)
+        plan = policy_file.with_spaces_of(earlier, plan)
+    policy = Policy(plan.make_agent())
+    if earlier:
+        weight_layout.require_same(policy.agent, earlier)
+    if initial is not None:
+        _start_from(initial, policy)
     runner = cleanup.enter_context(closing(make_runner(plan, policy.agent)))
-    saver = Saver(checkpoints, policy, runner, policy_file.describe(plan, run.read_record()["id"]))
+    info = policy_file.describe(plan, run.read_record()["id"]) | weight_layout.record(policy.agent)
+    saver = Saver(run, policy, runner, info)
     if state is None:
         ledger = Ledger(logged_seconds=time.monotonic() - began)
     else:
@@ -78,6 +87,12 @@ def assemble(
         closing(MetricLog(run, config.model_dump(), ledger.log_lengths))
     )
     origin = began - ledger.seconds
-    return Loop(
-        config, run.path, runner, evaluator, film, saver, metrics, ledger, stop, callback, origin
-    )
+    terms = {"source": plan.task.source, "episodes": config.eval.episodes}
+    parts = (runner, evaluator, film, saver, metrics, ledger, stop, callback)
+    return Loop(config, run, *parts, origin, terms, warm_start=checkpoints.initial.exists())
+
+
+def _start_from(file: TensorFile, policy: Policy) -> None:
+    variables.load(policy.variables, file, optional=policy.agent.added_later)
+    policy.agent.steps.assign(0)
+    policy.agent.started_from(yaml_text.parse(file.info["config"], str(file.path))[0]["params"])

@@ -1,0 +1,32 @@
+"""What run.json said, as far as a run's checkpoints tell."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rltrain.config import yaml_text
+from rltrain.errors import InputError
+from rltrain.runs.tensor_file import FORMAT, TensorFile, peek
+
+_SCORES = ("seconds", "best_return", "final_return")
+
+
+def record_from_checkpoints(folder: Path) -> dict[str, Any] | None:
+    """None if there is no intact policy. Reads no state whole, since those can be large."""
+    newest_first = sorted(folder.glob("policy-*.safetensors"), reverse=True)
+    for path in (*newest_first, folder / "best.safetensors"):
+        with suppress(InputError, KeyError, TypeError):
+            policy = TensorFile(path, "policy")
+            text, steps = policy.info["config"], int(policy.read("steps"))
+            total = yaml_text.parse(text, str(path))[0]["total_steps"]
+            ledger = peek(path.with_name(path.name.replace("policy", "state"))).get("ledger", {})
+            finished = ledger and (steps >= total or ledger["solved_under"] == total)
+            return {
+                "format": FORMAT,
+                "id": policy.info["run_id"],
+                "status": "completed" if finished else "interrupted",
+                "steps": steps,
+                **{key: ledger[key] for key in _SCORES if key in ledger},
+                **{key: policy.info[key] for key in ("config", "source") if key in policy.info},
+            }
+    return None

@@ -1,0 +1,130 @@
+"""Whether a folder holds the run that is asked for, and what may change when it goes on."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltrain.config import yaml_text
+from rltrain.config.fields import Role
+from rltrain.config.loading import Document, parse_document
+from rltrain.config.overrides import flatten, long_form
+from rltrain.config.roles import as_it_began, has_role
+from rltrain.config.stored import differences, is_among, presumably_given
+from rltrain.errors import InputError
+from rltrain.runs.folder import RunFolder
+from rltrain.training.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+def has_begun(run: RunFolder) -> bool:
+    """False for a folder whose founding was cut short, which can be founded again."""
+    if not run.holds_run():
+        return False
+    return run.config_file.exists() or run.metrics_file.exists() or any(_trained_files(run))
+
+
+def difference(run: RunFolder, plan: Plan) -> str | None:
+    """How the run in the folder is not the plan's. A default that has moved since is no matter."""
+    stored, asked, named = _settings(run, plan)
+    for key, how in differences(stored, asked).items():
+        if is_among(key, named) and not (has_role(key, Role.ADJUSTABLE) or key == "threads"):
+            return how
+    return None
+
+
+def adjustments(run: RunFolder, plan: Plan) -> dict[str, Any]:
+    """What `fit --resume` changes in the run that is there. Any other difference is refused."""
+    if how := difference(run, plan):
+        raise InputError(f"{run} holds a different run: {how}. Choose another --out.")
+    stored, asked, named = _settings(run, plan)
+    if "given" not in run.read_record():
+        named = set(plan.given)
+    changes = {
+        key: value
+        for key, value in asked.items()
+        if has_role(key, Role.ADJUSTABLE) and is_among(key, named) and value != stored.get(key)
+    }
+    was_extended = changes.get("total_steps", stored["total_steps"]) < stored["total_steps"]
+    return {} if was_extended else changes
+
+
+def is_finished(run: RunFolder, plan: Plan) -> bool:
+    """Whether `fit --resume` would have nothing to train."""
+    return nothing_left(run, as_written(run), edits(run) | adjustments(run, plan))
+
+
+def nothing_left(run: RunFolder, stored: Document, changes: Mapping[str, Any]) -> bool:
+    record, before = run.read_record(), flatten(stored.values)
+    after = flatten(stored.override(changes).values)
+    if record["status"] != "completed" or after["total_steps"] != before["total_steps"]:
+        return False
+    stopped_early = record.get("steps", 0) < before["total_steps"]
+    return not stopped_early or after.get("eval.stop_at") == before.get("eval.stop_at")
+
+
+def require_adjustable(changes: Mapping[str, Any], run: RunFolder, mend: str = "") -> None:
+    for key in flatten(long_form(changes)):
+        if not has_role(key, Role.ADJUSTABLE):
+            raise InputError(
+                f"{key} cannot change within a run; total_steps, eval.*, checkpoint.* and log.* "
+                f"can. {mend}To train on with other settings, use fit --init-from {run}."
+            )
+
+
+def edits(run: RunFolder) -> dict[str, Any]:
+    """What was changed in config.yaml, which counts as overrides do."""
+    file, stored = run.shown / run.config_file.name, flatten(as_written(run).values)
+    text = yaml_text.read(file) if file.exists() else b""
+    if not text.strip(b"\0 \t\r\n"):
+        log.warning("%s is missing or empty. Going by the checkpoint's own config.", file)
+        return {}
+    mend = f"Undo the edit of {file}, or delete that file to get it back as it was. "
+    try:
+        edited = flatten(parse_document(text, str(file)).values)
+    except InputError as error:
+        raise InputError(f"{error} {mend.strip()}") from None
+    # A process that is already running TensorFlow rewrites `threads` by itself.
+    changed = differences(stored, stored | edited).keys() & edited.keys() - {"threads"}
+    changes = {key: value for key, value in edited.items() if key in changed}
+    require_adjustable(changes, run, mend)
+    return changes
+
+
+def require_same_start(run: RunFolder, init_from: Path) -> None:
+    """A requeued command names its `--init-from` again, which may have trained on or gone since."""
+    from rltrain.runs.checkpoints import POLICY, Checkpoints, open_policy
+    from rltrain.runs.tensor_file import TensorFile
+
+    initial, recorded = Checkpoints(run).initial, run.read_record().get("init_from")
+    if initial.exists():
+        if recorded and Path(recorded).absolute().is_relative_to(init_from):
+            return
+        ours, theirs = TensorFile(initial, POLICY), open_policy(init_from)
+        same_run = init_from.is_dir() and ours.info.get("run_id") == theirs.info.get("run_id")
+        if same_run or ours.checksum == theirs.checksum:
+            return
+    raise InputError(
+        f"{run} holds a different run: it did not start from {init_from}. "
+        "Drop --init-from to continue it, or choose another --out."
+    )
+
+
+def _settings(run: RunFolder, plan: Plan) -> tuple[dict[str, Any], dict[str, Any], set[str]]:
+    """The run's, the plan's, and the keys that the user wrote on either occasion."""
+    written = as_written(run).values
+    given = run.read_record().get("given") or presumably_given(flatten(written))
+    stored = flatten(as_it_began(written, plan.algorithm.settings))
+    return stored, flatten(plan.config.model_dump()), {*given, *plan.given}
+
+
+def as_written(run: RunFolder) -> Document:
+    try:
+        return parse_document(run.stored_config(), f"The config of {run}")
+    except OSError as error:
+        raise InputError(f"Cannot read {run.config_file}: {error.strerror}.") from None
+
+
+def _trained_files(run: RunFolder) -> list[Path]:
+    return [path for path in run.checkpoints.glob("*.safetensors") if path.stem != "initial"]
