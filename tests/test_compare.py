@@ -20,8 +20,8 @@ from rltrain.config.overrides import apply_overrides, parse_overrides
 from rltrain.config.schema import Config
 from rltrain.errors import InputError
 from rltrain.experiments.comparison import compare
-from rltrain.experiments.comparison.curves import band
 from rltrain.experiments.comparison.files import save
+from rltrain.experiments.comparison.plots import band
 from rltrain.runs.folder import RunFolder
 from rltrain.training.plan import plan_run
 from rltrain.training.results import FitResult

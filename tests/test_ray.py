@@ -15,7 +15,7 @@ import pytest
 from helpers import cli, cli_json
 from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
 
-from rltrain.experiments import mirror
+from rltrain.experiments.workers import run_copy
 from rltrain.runs import origins
 from rltrain.runs.folder import RunFolder
 
@@ -89,8 +89,8 @@ def test_an_address_with_no_cluster_is_refused():
 
 
 def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
-    monkeypatch.setattr(mirror, "PIECE_BYTES", 4)
-    source, target = mirror.Files(Path("there")), mirror.Files(Path("here"))
+    monkeypatch.setattr(run_copy, "PIECE_BYTES", 4)
+    source, target = run_copy.Files(Path("there")), run_copy.Files(Path("here"))
     source.run.checkpoints.mkdir(parents=True)
     source.run.write_record({"id": "a", "status": "running"})
     (source.run.checkpoints / "old").write_text("superseded")
@@ -113,7 +113,7 @@ def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
 
 
 def test_a_copy_has_the_videos_and_outlives_an_original_that_vanishes():
-    node, home = mirror.Files(Path("node")), mirror.Files(Path("home"))
+    node, home = run_copy.Files(Path("node")), run_copy.Files(Path("home"))
     for name in ("run.json", "checkpoints/best.safetensors", "videos/100.gif"):
         (node.run.path / name).parent.mkdir(parents=True, exist_ok=True)
         (node.run.path / name).write_text(name)

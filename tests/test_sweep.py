@@ -13,8 +13,8 @@ from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait
 
 import rltrain
 from rltrain.cli.sweep_progress import Overview, showing
-from rltrain.experiments import worker
 from rltrain.experiments.sweep import sweep
+from rltrain.experiments.workers import local_worker
 from rltrain.runs.folder import RunFolder
 from rltrain.training.results import Progress
 
@@ -132,7 +132,7 @@ def test_a_worker_that_has_grown_is_replaced_and_finished_runs_can_be_extended(
 ):
     for seed in (0, 1):
         rltrain.fit(project.config, {"seed": seed}, out=f"out/walk/seed-{seed}")
-    monkeypatch.setattr(worker, "MAX_GROWTH_BYTES", -(2**27))
+    monkeypatch.setattr(local_worker, "MAX_GROWTH_BYTES", -(2**27))
     result = sweep(project.config, {"total_steps": [900]}, seeds=2, jobs=1, out="out")
     assert [run.result.steps for run in result.runs] == [900, 900]
     assert len({pid for pid, _ in project.trainers()} - {os.getpid()}) == 2

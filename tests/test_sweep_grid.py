@@ -6,8 +6,8 @@ import pytest
 from helpers import cli, config
 
 from rltrain.errors import InputError
-from rltrain.experiments.grid import expand, parse_grid
 from rltrain.experiments.sweep import sweep
+from rltrain.experiments.sweep.grid import expand, parse_grid
 
 LAKE = config("q_learning", "FrozenLake-v1", total_steps=100)
 

@@ -19,8 +19,8 @@ from rltrain.training.plan import plan_run
 pytest.importorskip("optuna")
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from rltrain.experiments.space import as_overrides, load_space
 from rltrain.experiments.tuning import tune
+from rltrain.experiments.tuning.space import as_overrides, load_space
 
 PPO = partial(plan_run, config("ppo", "CartPole-v1"))
 TUNABLE = [

@@ -50,8 +50,8 @@ def sweep(
 ) -> None:
     """Train a grid of configs, settings and seeds, and compare the results."""
     from rltrain.cli.sweep_progress import describe_sweep, showing
-    from rltrain.experiments import grid
     from rltrain.experiments import sweep as sweeping
+    from rltrain.experiments.sweep import grid
 
     configs = [word for word in arguments if not _is_override(word)]
     try:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rltrain.cli.output import figure
 from rltrain.experiments.sweep import Sweep
-from rltrain.experiments.tuning_results import Tuning
+from rltrain.experiments.tuning.standings import Tuning
 from rltrain.training.results import Progress
 from rltrain.training.tally import RETURN
 

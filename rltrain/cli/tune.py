@@ -12,7 +12,7 @@ from rltrain.cli.sweep import Jobs, Seeds, stopped, to_continue
 from rltrain.errors import Interrupted, RunFailed, import_extra
 
 if TYPE_CHECKING:
-    from rltrain.experiments.tuning_results import Tuning
+    from rltrain.experiments.tuning.standings import Tuning
 
 
 def tune(

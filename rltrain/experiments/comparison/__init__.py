@@ -1,6 +1,6 @@
 """Runs grouped by the settings that differ, with statistics over seeds."""
 
-from rltrain.experiments.comparison.grouping import compare
-from rltrain.experiments.comparison.results import Comparison
+from rltrain.experiments.comparison.comparing import compare
+from rltrain.experiments.comparison.groups import Comparison
 
 __all__ = ["Comparison", "compare"]

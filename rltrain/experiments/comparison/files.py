@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 
 from rltrain.errors import InputError
-from rltrain.experiments.comparison.curves import View, render_curves, require_logged
+from rltrain.experiments.comparison.groups import Comparison
+from rltrain.experiments.comparison.plots import View, render_curves, require_logged
 from rltrain.experiments.comparison.report import render_report
-from rltrain.experiments.comparison.results import Comparison
 from rltrain.experiments.comparison.spreadsheet import render_csv
 from rltrain.runs.folder import writing_to
 

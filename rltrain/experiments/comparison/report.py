@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rltrain.experiments.comparison import tables
-from rltrain.experiments.comparison.curves import View, render_curves
-from rltrain.experiments.comparison.results import Comparison, Group
+from rltrain.experiments.comparison.groups import Comparison, Group
+from rltrain.experiments.comparison.plots import View, render_curves
 from rltrain.experiments.comparison.settings import as_text
 from rltrain.experiments.comparison.tables import TextTable, printable
 

@@ -4,7 +4,7 @@ import csv
 import io
 from typing import Any
 
-from rltrain.experiments.comparison.results import Comparison, Group
+from rltrain.experiments.comparison.groups import Comparison, Group
 from rltrain.experiments.comparison.settings import as_text
 from rltrain.experiments.comparison.tables import printable
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rltrain.experiments.comparison.results import Comparison, Group
+from rltrain.experiments.comparison.groups import Comparison, Group
 
 _MISSING = "–"
 _REACHED = "reached"

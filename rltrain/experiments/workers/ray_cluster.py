@@ -11,23 +11,23 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from rltrain.errors import InputError, import_extra
-from rltrain.experiments.crew import Crew
-from rltrain.experiments.own_modules import copy_with_neighbours
+from rltrain.experiments.workers.dispatcher import Dispatcher
+from rltrain.experiments.workers.own_modules import copy_with_neighbours
 
 _CONNECT_SECONDS = 5
 
 
 @contextmanager
-def ray_crew(
+def ray_dispatcher(
     address: str, size: int | None, threads: int, modules: Sequence[Path]
-) -> Iterator[Crew]:
+) -> Iterator[Dispatcher]:
     """By default, as many workers as fill the cluster. `modules` are shipped to them."""
     # Otherwise Ray swaps a loopback address for the one that leads to a public DNS server. Nodes
     # keep their own setting, and this process takes its address from the node it joins.
     os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = import_extra("ray", "ray", "--ray")
-    from rltrain.experiments.ray_worker import RayWorker
+    from rltrain.experiments.workers.ray_worker import RayWorker
 
     with tempfile.TemporaryDirectory(prefix="rltrain-modules-") as shipment:
         copy_with_neighbours(modules, Path(shipment))
@@ -38,7 +38,7 @@ def ray_crew(
             cpus = min(threads, max(cores) or threads)
             size = size or max(1, sum(int(count // cpus) for count in cores))
             folders = list(dict.fromkeys(module.parent for module in modules))
-            yield Crew([RayWorker(cpus, folders) for _ in range(size)])
+            yield Dispatcher([RayWorker(cpus, folders) for _ in range(size)])
         finally:
             ray.shutdown()
 

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 
 from rltrain.config.imports import ImportScope
 from rltrain.errors import Interrupted, RltrainError
-from rltrain.experiments.jobs import Job
+from rltrain.experiments.workers.jobs import Job
 from rltrain.training import runtime
 from rltrain.training.fitting import fit_plan
 from rltrain.training.lifecycle import Callback

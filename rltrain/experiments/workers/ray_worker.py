@@ -9,9 +9,9 @@ from typing import Any
 import ray
 
 from rltrain.errors import InputError
-from rltrain.experiments.jobs import Job
-from rltrain.experiments.mirror import PIECE_BYTES, Files, Listing
-from rltrain.experiments.ray_node import News, Node
+from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.ray_actor import News, RayActor
+from rltrain.experiments.workers.run_copy import PIECE_BYTES, Files, Listing
 from rltrain.runs import atomic, origins
 from rltrain.training.lifecycle import recorded_result
 from rltrain.training.results import FitResult, Progress
@@ -49,7 +49,7 @@ class RayWorker:
 
     def _start(self) -> News | None:
         run = self._files.run
-        self._actor = self._actor or ray.remote(Node).options(num_cpus=self._cpus).remote()
+        self._actor = self._actor or ray.remote(RayActor).options(num_cpus=self._cpus).remote()
         # A busy cluster may never find room for the actor.
         cleared = self._actor.clear.remote()
         while not (self._stopped or ray.wait([cleared], timeout=_POLL_SECONDS)[0]):

@@ -12,7 +12,7 @@ import numpy as np
 from rltrain.errors import InputError, import_extra
 from rltrain.experiments.comparison import tables
 from rltrain.experiments.comparison.estimates import bootstrap_interval
-from rltrain.experiments.comparison.results import Comparison, Group
+from rltrain.experiments.comparison.groups import Comparison, Group
 
 _MOST_POINTS = 200
 # As many as there are colours that can be told apart.

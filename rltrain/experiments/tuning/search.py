@@ -1,4 +1,4 @@
-"""Hyperparameter search, which can be stopped and continued, and writes the best config."""
+"""`tune`: asking for trials, training them, and keeping best.yaml current."""
 
 import logging
 import threading
@@ -15,13 +15,13 @@ from rltrain.config import yaml_text
 from rltrain.config.loading import ConfigSource, Document, load_document
 from rltrain.config.overrides import flatten
 from rltrain.errors import InputError, Interrupted, RltrainError
-from rltrain.experiments.crew import Crew
-from rltrain.experiments.grid import MAX_RUNS
-from rltrain.experiments.jobs import Job
-from rltrain.experiments.space import Space, SpaceSource, as_overrides, load_space
-from rltrain.experiments.study import FILE, open_study, unfinished_trials
-from rltrain.experiments.trial import Score, TrialRun
-from rltrain.experiments.tuning_results import Trial, Tuning
+from rltrain.experiments.sweep.grid import MAX_RUNS
+from rltrain.experiments.tuning.scoring import Score, TrialRun
+from rltrain.experiments.tuning.space import Space, SpaceSource, as_overrides, load_space
+from rltrain.experiments.tuning.standings import Trial, Tuning
+from rltrain.experiments.tuning.study import FILE, open_study, unfinished_trials
+from rltrain.experiments.workers.dispatcher import Dispatcher
+from rltrain.experiments.workers.jobs import Job
 from rltrain.runs import atomic, origins
 from rltrain.runs.folder import RunFolder
 from rltrain.training.plan import Plan, plan_run, resolve
@@ -61,15 +61,18 @@ def tune(
         folder.require_empty()
     with folder.locked():
         study = open_study(folder.path, terms, base.config.seed, prune)
-        crew, state = Crew.local(jobs, base.config.threads or 1), Tuning(folder.path, trials)
-        search = _Search(document, base, ranges, seeds, score, study, crew, state)
+        dispatcher, state = (
+            Dispatcher.local(jobs, base.config.threads or 1),
+            Tuning(folder.path, trials),
+        )
+        search = _Search(document, base, ranges, seeds, score, study, dispatcher, state)
         search.publish()
         waiting = [*unfinished_trials(study), *[None] * (trials - len(study.trials))]
         log.info("%d trials to run, in %s, over %s", len(waiting), state.out, ", ".join(ranges))
         tick = partial(callback, state) if callback else lambda: None
-        crew.perform([partial(search.conduct, trial) for trial in waiting], tick)
-    if crew.signal_number:
-        raise Interrupted(crew.signal_number, state)
+        dispatcher.perform([partial(search.conduct, trial) for trial in waiting], tick)
+    if dispatcher.signal_number:
+        raise Interrupted(dispatcher.signal_number, state)
     return state
 
 
@@ -85,7 +88,7 @@ class _Search:
     seeds: int
     score: Score
     study: optuna.Study
-    crew: Crew
+    dispatcher: Dispatcher
     state: Tuning
 
     def __post_init__(self) -> None:
@@ -97,7 +100,7 @@ class _Search:
         show = partial(self.state.running.__setitem__, trial.number)
         run = TrialRun(trial, self.score, bool(self.base.config.eval.every), show)
         try:
-            score, ending = run.train(self.crew, self._jobs(trial)), TrialState.COMPLETE
+            score, ending = run.train(self.dispatcher, self._jobs(trial)), TrialState.COMPLETE
             if score is None:
                 return
         except optuna.TrialPruned:

@@ -8,8 +8,8 @@ from typing import Literal
 import optuna
 
 from rltrain.errors import RunFailed
-from rltrain.experiments.crew import Crew
-from rltrain.experiments.jobs import Job
+from rltrain.experiments.workers.dispatcher import Dispatcher
+from rltrain.experiments.workers.jobs import Job
 from rltrain.runs.curves import read_curve, scored_metric
 from rltrain.training.results import Progress
 
@@ -26,12 +26,12 @@ class TrialRun:
         self._reported = max(trial.study.trials[trial.number].intermediate_values, default=0)
         self._behind = False
 
-    def train(self, crew: Crew, jobs: Iterable[Job]) -> float | None:
+    def train(self, dispatcher: Dispatcher, jobs: Iterable[Job]) -> float | None:
         """The mean score, or None if stopped. Raises `TrialPruned` or `RunFailed`."""
         for job in jobs:
             if self._behind:
                 raise optuna.TrialPruned
-            result = crew.run(job, self._follow)
+            result = dispatcher.run(job, self._follow)
             if result.status == "failed":
                 raise RunFailed(result.error)
             if result.status != "completed":

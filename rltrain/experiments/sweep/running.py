@@ -1,4 +1,4 @@
-"""A grid of runs, trained side by side, that can be stopped and run again."""
+"""`sweep`: training the runs of a grid that its folder does not hold yet."""
 
 import logging
 import os
@@ -11,11 +11,11 @@ from typing import Any
 
 from rltrain.config.loading import ConfigSource, load_document
 from rltrain.errors import Interrupted
-from rltrain.experiments.crew import Crew
-from rltrain.experiments.grid import Grid, Point, expand
-from rltrain.experiments.jobs import Job
-from rltrain.experiments.own_modules import own_modules
-from rltrain.experiments.ray_cluster import ray_crew
+from rltrain.experiments.sweep.grid import Grid, Point, expand
+from rltrain.experiments.workers.dispatcher import Dispatcher
+from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.own_modules import own_modules
+from rltrain.experiments.workers.ray_cluster import ray_dispatcher
 from rltrain.runs.folder import RunFolder
 from rltrain.training.fitting import changes_for_resuming
 from rltrain.training.lifecycle import recorded_result
@@ -68,7 +68,7 @@ def sweep(
     listed = [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs)
     points = expand(listed, grid or {}, seeds, import_paths)
     with ExitStack() as stack:
-        crew = _hire(points, jobs, ray, stack)
+        dispatcher = _hire(points, jobs, ray, stack)
         folder = RunFolder.create_under(Path("runs", "sweep")) if out is None else RunFolder(out)
         stack.enter_context(folder.locked())
         state = Sweep(folder.path, [_look_up(point, folder.path) for point in points])
@@ -79,18 +79,18 @@ def sweep(
         # A worker has to start afresh for another thread count.
         waiting.sort(key=lambda run: run.job.threads)
         tick = partial(callback, state) if callback else lambda: None
-        crew.perform([partial(_train, crew, run) for run in waiting], tick)
-    if crew.signal_number:
-        raise Interrupted(crew.signal_number, state)
+        dispatcher.perform([partial(_train, dispatcher, run) for run in waiting], tick)
+    if dispatcher.signal_number:
+        raise Interrupted(dispatcher.signal_number, state)
     return state
 
 
-def _hire(points: list[Point], size: int | None, ray: str | None, stack: ExitStack) -> Crew:
+def _hire(points: list[Point], size: int | None, ray: str | None, stack: ExitStack) -> Dispatcher:
     threads = max(point.plan.config.threads or 1 for point in points)
     if ray is None:
-        return Crew.local(size, threads)
+        return Dispatcher.local(size, threads)
     modules = dict.fromkeys(module for point in points for module in own_modules(point.plan))
-    return stack.enter_context(ray_crew(ray, size, threads, list(modules)))
+    return stack.enter_context(ray_dispatcher(ray, size, threads, list(modules)))
 
 
 def _look_up(point: Point, out: Path) -> SweepRun:
@@ -110,7 +110,7 @@ def _stored_total(run: RunFolder) -> int:
     return load_document(run.config_file).values["total_steps"]
 
 
-def _train(crew: Crew, run: SweepRun) -> None:
-    run.result = crew.run(run.job, partial(setattr, run, "progress"))
+def _train(dispatcher: Dispatcher, run: SweepRun) -> None:
+    run.result = dispatcher.run(run.job, partial(setattr, run, "progress"))
     if run.result.status == "failed":
         log.warning("%s failed: %s", run.job.run_dir, run.result.error)

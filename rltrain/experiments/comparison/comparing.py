@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rltrain.errors import InputError
 from rltrain.experiments.comparison import settings
+from rltrain.experiments.comparison.groups import Comparison, Group, LeftOut, Seed
 from rltrain.experiments.comparison.reading import Run, find_runs, read_run
-from rltrain.experiments.comparison.results import Comparison, Group, LeftOut, Seed
 
 _FEW_SEEDS = 10
 

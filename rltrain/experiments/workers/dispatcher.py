@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from queue import Empty, LifoQueue
 from typing import Protocol
 
-from rltrain.experiments.jobs import Job
-from rltrain.experiments.worker import LocalWorker
+from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.local_worker import LocalWorker
 from rltrain.machine import usable_cores
 from rltrain.training.lifecycle import Callback
 from rltrain.training.results import FitResult, Progress
@@ -25,7 +25,7 @@ class Worker(Protocol):
     def close(self) -> None: ...
 
 
-class Crew:
+class Dispatcher:
     def __init__(self, workers: Sequence[Worker]) -> None:
         self.signal_number: int | None = None
         self._workers = list(workers)
@@ -34,7 +34,7 @@ class Crew:
             self._idle.put(worker)
 
     @classmethod
-    def local(cls, size: int | None, threads: int) -> "Crew":
+    def local(cls, size: int | None, threads: int) -> "Dispatcher":
         """By default, as many workers as fill this process's cores."""
         return cls([LocalWorker() for _ in range(size or max(1, usable_cores() // threads))])
 

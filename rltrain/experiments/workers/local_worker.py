@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from rltrain.child_process import ChildProcess
-from rltrain.experiments.jobs import Job
+from rltrain.experiments.workers.jobs import Job
 from rltrain.training.results import FitResult, Progress
 
 # TensorFlow never frees a compiled program, and a user's environment may leak too.
@@ -63,7 +63,7 @@ class LocalWorker:
 
 class _Process(ChildProcess):
     def __init__(self, threads: int) -> None:
-        super().__init__("rltrain.experiments.worker_main", os.getpid())
+        super().__init__("rltrain.experiments.workers.training_process", os.getpid())
         self._threads, self._healthy, self._memory_limit = threads, True, 0
         self.connection.send((sys.path, sys.argv))
 

@@ -5,15 +5,15 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rltrain.experiments.jobs import Job
-from rltrain.experiments.mirror import Files, Listing
-from rltrain.experiments.worker import LocalWorker
+from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.local_worker import LocalWorker
+from rltrain.experiments.workers.run_copy import Files, Listing
 from rltrain.training.results import FitResult, Progress
 
 News = tuple[Progress | FitResult, Listing]
 
 
-class Node:
+class RayActor:
     """The run waits between calls, so its files are read while nothing writes them."""
 
     def __init__(self) -> None:

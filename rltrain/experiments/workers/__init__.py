@@ -1,0 +1,1 @@
+"""Processes that train runs, on this machine or on a Ray cluster."""
