@@ -44,7 +44,7 @@ def write_run(name, *overrides, returns=(1.0,), base=BASE, **record):
     ]
     folder.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     result = FitResult(folder.path, "completed", 100 * len(rows), 0, 9.0, max(returns), returns[-1])
-    folder.write_record(result.to_json() | {"reward_threshold": 475.0} | record)
+    folder.write_record(result.to_json() | {"id": name, "reward_threshold": 475.0} | record)
     return folder
 
 
@@ -85,24 +85,22 @@ class Page(HTMLParser):
         self.text.append(data)
 
 
-@pytest.mark.parametrize("count", [7, 10, 25])
+@pytest.mark.parametrize("count", [2, 3, 7, 10, 25])
 def test_statistics_match_scipy(count):
     scores = np.random.default_rng(count).exponential(100, count)
     write_seeds("a", [[score] for score in scores])
     (group,) = groups()
-    reference = stats.bootstrap((scores,), np.mean, n_resamples=100_000, method="percentile", rng=1)
+    reference = stats.ttest_1samp(scores, 0).confidence_interval()
     assert group["runs"] == count
     assert group["mean"] == pytest.approx(stats.tmean(scores))
     assert group["iqm"] == pytest.approx(stats.trim_mean(scores, 0.25))
-    # Close enough to tell a 95% interval from a 90% one, whose ends lie 0.3 errors further in.
-    margin = 0.12 * reference.standard_error
-    assert group["ci95"] == pytest.approx(list(reference.confidence_interval), abs=margin)
+    assert group["ci95"] == pytest.approx(list(reference))
 
 
-def test_one_seed_has_no_interval_and_equal_seeds_have_an_exact_one():
+def test_one_seed_and_equal_seeds_have_no_interval():
     write_seeds("a", [[0.1]] * 7, "params.gamma=0.9")
     write_seeds("b", [[0.0]], "params.gamma=0.8")
-    assert [group["ci95"] for group in groups()] == [[0.1, 0.1], None]
+    assert [group["ci95"] for group in groups()] == [None, None]
 
 
 def test_scores_the_last_checkpoint_or_the_best_and_says_which(capsys):
@@ -235,6 +233,27 @@ def test_a_damaged_run_is_listed_with_the_file_at_fault(file, content):
     assert file in entry["reason"]
 
 
+def test_capped_scores_are_marked(capsys):
+    write_run("a", capped=3)
+    assert (groups()[0]["capped"], groups()[0]["seeds"][0]["capped"]) == (3, 3)
+    assert "ppo (capped)" in printed(capsys)
+
+
+def test_the_settings_that_ran_win_over_an_edited_file():
+    run = write_run("a", config=yaml_text.dump(BASE))
+    run.config_file.write_text(yaml_text.dump(BASE | {"seed": 9}))
+    assert groups()[0]["seeds"][0]["seed"] == 0
+
+
+def test_an_unknown_source_joins_the_only_version_but_none_of_several():
+    write_run("old")
+    write_run("a", "seed=1", source={"maze": "1"})
+    assert [group["runs"] for group in groups()] == [2]
+    write_run("b", "seed=2", source={"maze": "2"})
+    write_run("c", "seed=3", source={"maze": "2"}, source_changed_at=50)
+    assert [group["runs"] for group in groups()] == [1] * 4
+
+
 def test_a_lost_log_is_not_taken_for_a_missed_threshold():
     write_seeds("a", [[500], [500]])
     Path("runs/a/seed-1/metrics.jsonl").unlink()
@@ -248,7 +267,7 @@ def test_a_narrow_terminal_keeps_labels_and_figures_whole(capsys, monkeypatch):
     for rate in (0.001, 0.002):
         write_seeds(str(rate), [[480], [500]], f"params.critic_learning_rate={rate}")
     text = printed(capsys)
-    assert re.search(r"critic_learning_rate=0.002 +2 +490.0 +480.0 to 500.0", text)
+    assert re.search(r"critic_learning_rate=0.002 +2 +490.0 +362.9 to 617.1", text)
     assert re.search(r"critic_learning_rate=0.002 +2/2 +100 +2.0", text)
 
 
@@ -258,7 +277,7 @@ def test_curves_keep_a_seed_that_stopped_early():
     curve = band(group)
     assert curve.steps.tolist() == [100, 200, 300]
     assert curve.mean.tolist() == [20, 30, 40]
-    assert curve.interval.tolist() == [[10, 20, 20], [30, 40, 60]]
+    assert curve.interval.round().tolist() == [[-107, -97, -214], [147, 157, 294]]
     assert band(group, "train/return").mean.tolist() == [-7] * 3
 
 
@@ -295,7 +314,11 @@ def test_csv_keeps_negative_numbers_as_numbers_and_lists_unreadable_runs():
     write_run("bad").record_file.write_text("")
     save(compare("runs"), csv="new/table.csv")
     group, lost = csv.DictReader(Path("new/table.csv").read_text().splitlines())
-    assert [group[key] for key in ("mean", "ci95_low", "ci95_high")] == ["-2.0", "-3.0", "-1.0"]
+    assert [group[key][:5] for key in ("mean", "ci95_low", "ci95_high")] == [
+        "-2.0",
+        "-14.7",
+        "10.70",
+    ]
     assert (lost["label"], lost["left_out_dirs"]) == ("unreadable", "runs/bad")
 
 

@@ -78,6 +78,12 @@ def test_more_jobs_than_the_cluster_has_cores_take_turns(address):
     assert statuses(document) == ["completed"] * 2
 
 
+def test_a_study_runs_on_the_cluster(address):
+    command = ("tune", "q_learning_frozenlake", "total_steps=500", "--trials", 1, "--seeds", 1)
+    document = cli_json(*command, "--ray", address, env=AUTH)
+    assert Path(document["best"]["folder"], "seed-0/checkpoints/best.safetensors").exists()
+
+
 def test_an_address_with_no_cluster_is_refused():
     project = Project()
     with socket.socket() as silent:
@@ -110,6 +116,23 @@ def test_a_copy_that_is_cut_short_never_claims_to_be_complete(monkeypatch):
     target.update_from(source, listing, copied, ended=True)
     assert target.run.read_record()["status"] == "completed"
     assert [file.read_text() for file in target.run.checkpoints.iterdir()] == ["in several pieces"]
+
+
+def test_a_copied_log_grows_under_a_reader_that_has_it_open():
+    node, home = run_copy.Files(Path("node")), run_copy.Files(Path("home"))
+    node.run.path.mkdir()
+    node.run.record_file.touch()
+
+    def copy(content):
+        Path("node/events.out.tfevents.0").write_text(content)
+        home.update_from(node, node.listing(), {}, ended=False)
+
+    copy("one lost")
+    with Path("home/events.out.tfevents.0").open() as reader:
+        copy("one two")
+        assert reader.read() == "one two"
+        copy("one two three")
+        assert reader.read() == " three"
 
 
 def test_a_copy_has_the_videos_and_outlives_an_original_that_vanishes():

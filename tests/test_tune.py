@@ -20,7 +20,7 @@ pytest.importorskip("optuna")
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from rltrain.experiments.tuning import tune
-from rltrain.experiments.tuning.space import as_overrides, load_space
+from rltrain.experiments.tuning.space import as_overrides, load_space, read_space
 
 PPO = partial(plan_run, config("ppo", "CartPole-v1"))
 TUNABLE = [
@@ -51,7 +51,7 @@ def test_the_setting_decides_whether_a_range_is_of_whole_numbers():
         "params:\n  gamma: {low: 0, high: 1}\n  epochs: {low: 1, high: 1e2, log: true}\n"
         "network.hidden: [[64, 64], [8]]\n"
     )
-    space = load_space("space.yaml", PPO, ())
+    space = load_space(read_space("space.yaml"), PPO, ())
     assert space["params.gamma"] == FloatDistribution(0, 1)
     assert space["params.epochs"] == IntDistribution(1, 100, log=True)
     assert as_overrides({"key": space["network.hidden"].choices[0]}) == {"key": [64, 64]}
@@ -73,7 +73,7 @@ def test_the_setting_decides_whether_a_range_is_of_whole_numbers():
 def test_a_mistake_in_the_space_is_named_with_its_line(line, message):
     Path("space.yaml").write_text(f"params.epochs: [1, 2]\n{line}\n")
     with pytest.raises(InputError, match=f"space.yaml, line 2: .*{message}"):
-        load_space("space.yaml", PPO, ())
+        load_space(read_space("space.yaml"), PPO, ())
 
 
 def test_the_best_config_repeats_the_best_trial_whose_score_is_the_mean_over_seeds():

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,8 +19,15 @@ if TYPE_CHECKING:
 Jobs = Annotated[
     int | None,
     typer.Option(
-        min=1, max=1024, metavar="N", help="Runs at a time; by default, to fill the cores."
+        min=1,
+        max=1024,
+        metavar="N",
+        help="Runs at a time; by default, what cores and memory allow.",
     ),
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Train on a Ray cluster: HOST:PORT, or auto."),
 ]
 Seeds = Annotated[
     int, typer.Option(min=1, metavar="N", help="How many seeds, counting up from the config's.")
@@ -36,10 +44,7 @@ def sweep(
     ],
     seeds: Seeds = 1,
     jobs: Jobs = None,
-    ray: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Train on a Ray cluster: HOST:PORT, or auto."),
-    ] = None,
+    ray: Ray = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The sweep's folder. Runs already there are continued."),
@@ -99,7 +104,6 @@ def _print_table(result: "Sweep") -> None:
     from rltrain.experiments.comparison import compare
     from rltrain.runs.folder import RunFolder
 
-    if folders := [
-        run.job.run_dir for run in result.runs if RunFolder(run.job.run_dir).holds_run()
-    ]:
-        print_comparison(compare(folders))
+    if folders := [run.job.run_dir for run in result.runs if RunFolder(run.job.path).holds_run()]:
+        with chdir(result.runs[0].job.home.working_folder):
+            print_comparison(compare(folders))

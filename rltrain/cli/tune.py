@@ -8,7 +8,7 @@ import typer
 
 from rltrain.cli import options
 from rltrain.cli.output import figure, print_fields, print_json, working
-from rltrain.cli.sweep import Jobs, Seeds, stopped, to_continue
+from rltrain.cli.sweep import Jobs, Ray, Seeds, stopped
 from rltrain.errors import Interrupted, RunFailed, import_extra
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def tune(
     ] = "final",
     prune: Annotated[bool, typer.Option(help="Stop trials that fall behind the median.")] = True,
     jobs: Jobs = None,
+    ray: Ray = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The study's folder. A study already there is continued."),
@@ -57,6 +58,7 @@ def tune(
                 score=score,
                 prune=prune,
                 jobs=jobs,
+                ray=ray,
                 out=out,
                 import_paths=import_paths or (),
                 callback=view,
@@ -65,8 +67,6 @@ def tune(
         _print_result(stop.result, as_json)
         raise stopped(stop) from None
     _print_result(result, as_json)
-    if len(result.trials) < trials:
-        raise RunFailed(f"A worker was stopped in mid-trial. {to_continue(result.out)}")
     if result.best is None:
         raise RunFailed("No trial completed.")
 
@@ -83,6 +83,8 @@ def _print_result(result: "Tuning", as_json: bool) -> None:
     }
     if best := result.best:
         fields["best"] = f"trial {best.number}, with a score of {figure(best.score or 0.0)}"
+        if best.capped:
+            fields["capped"] = f"{best.capped} of the episodes behind that score were cut short"
         for key, value in best.overrides.items():
             fields[f"  {key}"] = value if isinstance(value, float) else dump(value, inline=True)
     print_fields(fields | {"config": result.best_config})

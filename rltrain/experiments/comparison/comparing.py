@@ -10,13 +10,15 @@ from rltrain.errors import InputError
 from rltrain.experiments.comparison import settings
 from rltrain.experiments.comparison.groups import Comparison, Group, LeftOut, Seed
 from rltrain.experiments.comparison.reading import Run, find_runs, read_run
-
-_FEW_SEEDS = 10
+from rltrain.experiments.settings import identity
+from rltrain.experiments.versions import Versions
 
 
 @dataclass
 class _Environment:
     label: str
+    # How its source differs from that of the first environment with the same settings.
+    difference: str | None
     methods: dict[str, settings.Settings] = field(default_factory=dict)
     runs: dict[str, list[Run]] = field(default_factory=dict)
 
@@ -31,7 +33,7 @@ def compare(
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"The threshold should be a finite number, not {threshold}.")
     runs = list(map(read_run, find_runs([paths] if isinstance(paths, str | Path) else paths)))
-    environments = _sort_out(run for run in runs if run.config)
+    environments = _sort_out([run for run in runs if run.config])
     groups, notes = [], []
     for environment in environments:
         methods = list(environment.methods.values())
@@ -56,28 +58,36 @@ def compare(
                 )
             )
         groups += sorted(ranking, key=lambda group: math.inf if group.mean is None else -group.mean)
+        if environment.difference:
+            notes.append(f"{environment.label} is kept apart: {environment.difference}.")
         if unnamed:
             notes.append(f"On {environment.label}, groups also differ in {', '.join(unnamed)}.")
     unreadable = [LeftOut(r, "unreadable", r.record.error or "") for r in runs if not r.config]
     return Comparison("best" if best else "last", groups, unreadable, [*notes, *_caveats(groups)])
 
 
-def _sort_out(runs: Iterable[Run]) -> list[_Environment]:
-    environments: dict[str, _Environment] = {}
-    uses: Counter[str] = Counter()
+def _sort_out(runs: Sequence[Run]) -> list[_Environment]:
+    tasks: dict[str, list[tuple[Run, settings.Settings]]] = {}
+    labels = {}
     for run in runs:
         task, method = settings.split_settings(run)
-        # A user's environment may have been edited between runs, which its threshold betrays.
-        task_key = settings.identity([task, run.record.reward_threshold])
-        if task_key not in environments:
-            label = settings.environment_label(task)
-            uses[label] += 1
-            environments[task_key] = _Environment(
-                label if uses[label] == 1 else f"{label} ({uses[label]})"
-            )
-        environment, method_key = environments[task_key], settings.identity(method)
-        environment.methods[method_key] = method
-        environment.runs.setdefault(method_key, []).append(run)
+        # An edit to an installed environment leaves no trace but its threshold.
+        key = identity([task, run.record.reward_threshold])
+        labels[key] = settings.environment_label(task)
+        tasks.setdefault(key, []).append((run, method))
+    environments: dict[tuple[str, int | None], _Environment] = {}
+    uses: Counter[str] = Counter()
+    for key, members in tasks.items():
+        versions = Versions(run.record.source for run, _ in members)
+        for run, method in members:
+            version = versions.number(run.record.source)
+            if (key, version) not in environments:
+                uses[label := labels[key]] += 1
+                label += f" ({uses[label]})" * (uses[label] > 1)
+                environments[key, version] = _Environment(label, versions.difference(version))
+            environment, method_key = environments[key, version], identity(method)
+            environment.methods[method_key] = method
+            environment.runs.setdefault(method_key, []).append(run)
     return sorted(environments.values(), key=lambda environment: environment.label)
 
 
@@ -114,15 +124,17 @@ def _how_far(run: Run) -> str:
 
 def _caveats(groups: Sequence[Group]) -> Iterator[str]:
     def schedules(group: Group) -> set[str]:
-        return {settings.identity(seed.run.config["eval"]) for seed in group.seeds}
+        return {identity(seed.run.config["eval"]) for seed in group.seeds}
 
-    if any(1 < len(group.seeds) < _FEW_SEEDS for group in groups):
-        yield f"With fewer than {_FEW_SEEDS} seeds, a bootstrap interval tends to be too narrow."
-    if any(len(group.seeds) == 1 for group in groups):
-        yield "A single seed gives no interval."
+    if any(group.seeds and group.ci95 is None for group in groups):
+        yield "A single seed gives no interval, and nor do equal scores."
     if any(g.seeds and any(entry.status == "failed" for entry in g.left_out) for g in groups):
         yield "Failed runs are in no statistic, which flatters the groups that have them."
     for group in groups:
+        if group.capped:
+            yield f"The scores of {group.label} hold {group.capped} episode(s) cut at the cap."
+        if step := group.seeds and group.seeds[0].run.record.source_changed_at:
+            yield f"The environment's source changed at step {step:,} of {group.label}."
         if group.returns_from == "evaluation" and len(schedules(group)) > 1:
             yield f"The seeds of {group.label} differ in eval.every or eval.episodes."
         if group.threshold is not None and (unlogged := len(group.seeds) - len(group.arrivals)):

@@ -1,13 +1,13 @@
 """What a comparison finds."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import fmean, median
 from typing import Any, Literal
 
 from rltrain.experiments.comparison import estimates
 from rltrain.experiments.comparison.reading import Run
 from rltrain.experiments.comparison.settings import Settings
+from rltrain.intervals import mean_interval
 from rltrain.runs.curves import Point
 
 
@@ -26,6 +26,7 @@ class Seed:
             "run_dir": str(self.run.path),
             "seed": self.run.config["seed"],
             "score": self.score,
+            "capped": self.run.record.capped,
             "steps": self.run.record.steps,
             "seconds": self.run.record.seconds,
             "steps_to_threshold": self.arrival.step if self.arrival else None,
@@ -75,10 +76,14 @@ class Group:
     def iqm(self) -> float | None:
         return estimates.interquartile_mean(self.scores) if self.seeds else None
 
-    @cached_property
+    @property
     def ci95(self) -> list[float] | None:
-        """One seed says nothing about the spread, so it gets no interval."""
-        return estimates.bootstrap_interval(self.scores).tolist() if len(self.seeds) > 1 else None
+        interval = mean_interval(self.scores)
+        return None if interval is None else list(interval)
+
+    @property
+    def capped(self) -> int:
+        return sum(seed.run.record.capped for seed in self.seeds)
 
     @property
     def steps(self) -> float | None:
@@ -111,6 +116,7 @@ class Group:
             "mean": self.mean,
             "iqm": self.iqm,
             "ci95": self.ci95,
+            "capped": self.capped,
             "steps": self.steps,
             "threshold": self.threshold,
             "reached": self.reached,

@@ -11,8 +11,8 @@ import numpy as np
 
 from rltrain.errors import InputError, import_extra
 from rltrain.experiments.comparison import tables
-from rltrain.experiments.comparison.estimates import bootstrap_interval
 from rltrain.experiments.comparison.groups import Comparison, Group
+from rltrain.intervals import mean_interval
 
 _MOST_POINTS = 200
 # As many as there are colours that can be told apart.
@@ -41,8 +41,8 @@ class View(NamedTuple):
 class Band(NamedTuple):
     steps: np.ndarray
     mean: np.ndarray
-    # The low and the high edge; None for a single seed.
-    interval: np.ndarray | None
+    # The low and the high edge; NaN at steps that have no interval.
+    interval: np.ndarray
     seeds: int
 
 
@@ -57,7 +57,7 @@ def band(group: Group, metric: str | None = None) -> Band | None:
         steps = np.linspace(steps[0], steps[-1], _MOST_POINTS)
     # A seed that stopped early keeps its last value: dropping it would leave only the slow ones.
     values = np.array([np.interp(steps, curve[:, 0], curve[:, 2]) for curve in curves])
-    interval = bootstrap_interval(values) if len(curves) > 1 else None
+    interval = np.array([mean_interval(column) or (np.nan, np.nan) for column in values.T]).T
     return Band(steps, values.mean(axis=0), interval, len(curves))
 
 
@@ -98,10 +98,7 @@ def _draw_panel(axes: Any, groups: Sequence[Group], view: View) -> None:
             continue
         # A line through one point would be invisible.
         (line,) = axes.plot(curve.steps, curve.mean, marker="o" if len(curve.steps) == 1 else "")
-        if curve.interval is not None:
-            axes.fill_between(
-                curve.steps, *curve.interval, color=line.get_color(), alpha=0.18, lw=0
-            )
+        axes.fill_between(curve.steps, *curve.interval, color=line.get_color(), alpha=0.18, lw=0)
         total = len(group.seeds) + len(group.left_out)
         count = f"{curve.seeds} of {total}" if curve.seeds < total else str(total)
         legend.append((line, f"{tables.row_label(group)}, {count} seed{'s' * (total > 1)}"))

@@ -30,6 +30,10 @@ class Record(BaseModel):
     reward_threshold: float | None = None
     init_from: str | None = None
     error: str | None = None
+    capped: int = 0
+    # Empty where it is not known.
+    source: dict[str, str] = {}
+    source_changed_at: int | None = None
 
 
 class _ConfigShape(BaseModel):
@@ -94,7 +98,7 @@ def read_run(path: Path) -> Run:
             with suppress(OSError):  # without the right to lock, `running` is all that is known
                 record.status = folder.status()
         file = "config.yaml"
-        config = _parse_config(folder.config_file.read_text(encoding="utf-8-sig"))
+        config = _parse_config(folder.stored_config())
         _ConfigShape.model_validate(config)
         return Run(path, record, config)
     except ValidationError as error:

@@ -5,47 +5,39 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rltrain.config.fields import Schedule
-from rltrain.config.overrides import flatten
-from rltrain.config.stored import with_defaults
+from rltrain.config.fields import Role
+from rltrain.config.roles import has_role
 from rltrain.experiments.comparison.reading import Run
+from rltrain.experiments.settings import completed, identity
 
 Settings = Mapping[str, Any]
 
-# These change what a return means, so scores are comparable only where they agree.
-_ENVIRONMENT = re.compile(r"env\.(id|wrappers|max_episode_steps|kwargs(\..*)?)", re.DOTALL)
-# These leave learning as it is, but for the last bits of a product.
-_INCIDENTAL = re.compile(
-    r"seed|threads|network\.xla|env\.(workers|log_info)|eval\.(every|episodes|video)"
-    r"|(log|checkpoint)\..*"
-)
+# Where earlier releases cut every episode, and few environments ever get to.
+_FORMER_CAP = 10_000
 # Up to this many differences are all named, even where fewer would tell the groups apart.
 _SHORT_LABEL = 3
 
 
 def split_settings(run: Run) -> tuple[Settings, Settings]:
     """The settings that define the environment, and those that define the method."""
-    sections = {key: _schedules_as_text(value) for key, value in run.config.items()}
+    whole = _schedules_as_text(completed(run.config))
     # Empty is the same as absent: `kwargs: {}` flattens to other keys than `kwargs: {g: 1}`.
-    flat = {key: value for key, value in with_defaults(flatten(sections)).items() if value != {}}
-    environment = {key: value for key, value in flat.items() if _ENVIRONMENT.fullmatch(key)}
+    flat = {key: value for key, value in whole.items() if value != {}}
+    environment = {key: value for key, value in flat.items() if has_role(key, Role.TASK)}
     method = {
         key: value
         for key, value in flat.items()
-        if key not in environment and not _INCIDENTAL.fullmatch(key) and value is not None
+        if key not in environment and not has_role(key, Role.INCIDENTAL) and value is not None
     }
+    if method.get("env.episode_cap") == _FORMER_CAP and not _nears_cap(run):
+        del method["env.episode_cap"]
     method["eval"] = "on" if run.evaluated else "off"
     if start := run.record.init_from:
         # Seeds that each go on from their own seed of an earlier sweep belong together.
         method["init_from"] = re.sub(rf"\bseed-{run.config['seed']}\b", "seed-*", start)
+    if run.record.source_changed_at is not None:
+        method["source_changed_at"] = run.record.source_changed_at
     return environment, method
-
-
-def identity(value: Any) -> str:
-    """Equal for equal settings, whatever their order."""
-    if isinstance(value, dict):
-        return repr(sorted((str(key), identity(item)) for key, item in value.items()))
-    return repr(list(map(identity, value)) if isinstance(value, list) else value)
 
 
 def differing_keys(everyone: Sequence[Settings]) -> list[str]:
@@ -99,6 +91,11 @@ def as_text(value: Any) -> str:
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
+def _nears_cap(run: Run) -> bool:
+    lengths = run.curve("eval/length" if run.evaluated else "train/length")
+    return bool(run.record.capped) or any(point.value > _FORMER_CAP / 2 for point in lengths)
+
+
 def _telling_keys(family: Sequence[Settings], keys: list[str]) -> list[str]:
     """Few keys that tell all methods apart. The rest vary only along with these."""
 
@@ -118,16 +115,18 @@ def _count_kinds(everyone: Sequence[Settings], keys: Sequence[str]) -> int:
     return len({tuple(identity(settings.get(key)) for key in keys) for settings in everyone})
 
 
-def _schedules_as_text(section: Any) -> Any:
+def _schedules_as_text(flat: Settings) -> dict[str, Any]:
     """A schedule is one setting, not three."""
-
-    def shown(value: Any) -> Any:
-        if not isinstance(value, dict) or value.keys() != Schedule.model_fields.keys():
-            return value
-        ramp = "" if value["fraction"] == 1 else f"@{value['fraction']}"
-        return f"{value['start']}→{value['end']}{ramp}"
-
-    return {k: shown(v) for k, v in section.items()} if isinstance(section, dict) else section
+    shown = {}
+    for key, value in flat.items():
+        name = key.rpartition(".")[0]
+        parts = [flat.get(f"{name}.{part}") for part in ("start", "end", "fraction")]
+        if key.startswith("params.") and None not in parts:
+            start, end, fraction = parts
+            shown[name] = f"{start}→{end}" + ("" if fraction == 1 else f"@{fraction}")
+        else:
+            shown[key] = value
+    return shown
 
 
 def _brief_wrappers(wrappers: Any) -> Any:

@@ -71,7 +71,8 @@ def heading(groups: Sequence[Group]) -> str:
 
 
 def row_label(group: Group) -> str:
-    return printable(group.short_label + (" (training)" * (group.returns_from == "training")))
+    marks = " (training)" * (group.returns_from == "training") + " (capped)" * bool(group.capped)
+    return printable(group.short_label + marks)
 
 
 def printable(text: str) -> str:

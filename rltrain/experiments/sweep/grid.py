@@ -15,6 +15,7 @@ from rltrain.config.loading import ConfigSource, Document, load_document
 from rltrain.config.overrides import split_override
 from rltrain.config.schema import Config
 from rltrain.errors import InputError
+from rltrain.experiments.home import anchored
 from rltrain.training.plan import Plan, plan_run
 
 MAX_RUNS = 10_000
@@ -50,11 +51,12 @@ def expand(
     axes = {key: values for key, values in grid.items() if key != "seed"}
     varied = [key for key, values in axes.items() if len(values) > 1]
     cells = []
-    for config in configs:
-        document = load_document(config)
+    # Before any environment is made, since one may change the working folder.
+    documents, sources = list(map(load_document, configs)), list(map(anchored, configs))
+    for document, config in zip(documents, sources, strict=True):
         for values in itertools.product(*axes.values()):
             overrides = dict(zip(axes, values, strict=True))
-            plan = plan_run(config, overrides, import_paths)
+            plan = plan_run(config, overrides, import_paths, strict=False)
             label = ",".join(f"{key}={_slug(overrides[key])}" for key in varied)
             cells.append(Point(plan, document, overrides, Path(_slug(plan.name), label)))
     cells = _with_distinct_folders(cells, varied)

@@ -3,23 +3,25 @@
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rltrain.config.loading import ConfigSource, load_document
+from rltrain.config.loading import ConfigSource
 from rltrain.errors import Interrupted
+from rltrain.experiments.home import Home, claimed
 from rltrain.experiments.sweep.grid import Grid, Point, expand
+from rltrain.experiments.sweep.matching import find_places
+from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.experiments.workers.jobs import Job
-from rltrain.experiments.workers.own_modules import own_modules
-from rltrain.experiments.workers.ray_cluster import ray_dispatcher
 from rltrain.runs.folder import RunFolder
-from rltrain.training.fitting import changes_for_resuming
+from rltrain.runs.origins import resolve_all
+from rltrain.training.continuing import has_begun, is_finished
 from rltrain.training.lifecycle import recorded_result
 from rltrain.training.results import FitResult, Progress
+from rltrain.training.unused import refuse_unused
 
 log = logging.getLogger(__name__)
 
@@ -66,14 +68,20 @@ def sweep(
     `ray` is a cluster's address. `callback` sees the sweep several times a second.
     """
     listed = [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs)
-    points = expand(listed, grid or {}, seeds, import_paths)
-    with ExitStack() as stack:
-        dispatcher = _hire(points, jobs, ray, stack)
-        folder = RunFolder.create_under(Path("runs", "sweep")) if out is None else RunFolder(out)
-        stack.enter_context(folder.locked())
-        state = Sweep(folder.path, [_look_up(point, folder.path) for point in points])
+    start = Path.cwd()
+    points = expand(listed, grid or {}, seeds, resolve_all(import_paths))
+    if out is None or not any((start / Path(out).expanduser()).glob("*/**/seed-*")):
+        refuse_unused([point.plan for point in points])  # what has begun may go on
+    with (
+        dispatching([point.plan for point in points], jobs, ray, start) as dispatcher,
+        claimed(out, "sweep", start) as home,
+    ):
+        places = find_places(points, home)
+        state = Sweep(
+            home.shown, [_look_up(p, home, at) for p, at in zip(points, places, strict=True)]
+        )
         waiting = [run for run in state.runs if run.result is None]
-        log.info("%d of %d runs to train, in %s", len(waiting), len(points), folder.path)
+        log.info("%d of %d runs to train, in %s", len(waiting), len(points), home.shown)
         for notice in dict.fromkeys(line for point in points for line in point.plan.notices()):
             log.info("%s", notice)
         # A worker has to start afresh for another thread count.
@@ -85,29 +93,11 @@ def sweep(
     return state
 
 
-def _hire(points: list[Point], size: int | None, ray: str | None, stack: ExitStack) -> Dispatcher:
-    threads = max(point.plan.config.threads or 1 for point in points)
-    if ray is None:
-        return Dispatcher.local(size, threads)
-    modules = dict.fromkeys(module for point in points for module in own_modules(point.plan))
-    return stack.enter_context(ray_dispatcher(ray, size, threads, list(modules)))
-
-
-def _look_up(point: Point, out: Path) -> SweepRun:
-    """Refuses a folder that holds anything but this run."""
-    run = RunFolder(out / point.folder)
-    job = Job.of(point.plan, point.document, point.overrides, run.path)
-    if not run.holds_run():
-        run.require_empty()
-    elif run.config_file.exists():
-        total, result = changes_for_resuming(run, point.plan)["total_steps"], recorded_result(run)
-        if result.status == "completed" and total == _stored_total(run):
-            return SweepRun(job, result)
-    return SweepRun(job)
-
-
-def _stored_total(run: RunFolder) -> int:
-    return load_document(run.config_file).values["total_steps"]
+def _look_up(point: Point, home: Home, place: Path) -> SweepRun:
+    job = Job.of(point.plan, point.document, point.overrides, home, place)
+    run = RunFolder(job.path)
+    finished = has_begun(run) and is_finished(run, point.plan)
+    return SweepRun(job, job.shown(recorded_result(run)) if finished else None)
 
 
 def _train(dispatcher: Dispatcher, run: SweepRun) -> None:

@@ -1,63 +1,121 @@
 """One trial: the same settings on each seed in turn, pruned when it falls behind."""
 
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import optuna
 
 from rltrain.errors import RunFailed
-from rltrain.experiments.workers.dispatcher import Dispatcher
-from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.dispatcher import SIGNAL_LAG_SECONDS, Dispatcher
+from rltrain.experiments.workers.jobs import Job, Obstructed, WorkerLost
 from rltrain.runs.curves import read_curve, scored_metric
-from rltrain.training.results import Progress
+from rltrain.training.results import FitResult, Progress
 
 Score = Literal["final", "mean"]
 
 
+# A worker that dies this often under one run is taken to die of that run's settings.
+_ATTEMPTS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Halted(Exception):
+    """The search cannot go on now, through no fault of the trial's."""
+
+
+class RunScore(NamedTuple):
+    value: float
+    # Episodes behind it that were cut at the cap.
+    capped: int
+
+
+@dataclass(frozen=True)
+class Scoring:
+    score: Score
+    evaluates: bool
+
+    def so_far(self, run_dir: Path) -> RunScore | None:
+        curve = read_curve(run_dir, scored_metric(self.evaluates))
+        if not (counted := curve[-1:] if self.score == "final" else curve):
+            return None
+        cuts = [p.value for p in read_curve(run_dir, "eval/capped") if p.step >= counted[0].step]
+        return RunScore(fmean(point.value for point in counted), int(sum(cuts)))
+
+    def at_end(self, run_dir: Path, result: FitResult) -> RunScore | None:
+        if self.score == "mean":
+            return self.so_far(run_dir)
+        return None if result.final_return is None else RunScore(result.final_return, result.capped)
+
+
+def over_seeds(scores: Sequence[RunScore]) -> RunScore:
+    return RunScore(fmean(s.value for s in scores), sum(s.capped for s in scores))
+
+
 class TrialRun:
     def __init__(
-        self, trial: optuna.Trial, score: Score, evaluates: bool, show: Callable[[Progress], None]
+        self, trial: optuna.Trial, scoring: Scoring, show: Callable[[Progress], None]
     ) -> None:
-        self._trial, self._score, self._show = trial, score, show
-        self._metric = scored_metric(evaluates)
-        self._scores: list[float] = []
+        self._trial, self._scoring, self._show = trial, scoring, show
+        self._scores: list[RunScore] = []
         self._reported = max(trial.study.trials[trial.number].intermediate_values, default=0)
         self._behind = False
 
     def train(self, dispatcher: Dispatcher, jobs: Iterable[Job]) -> float | None:
-        """The mean score, or None if stopped. Raises `TrialPruned` or `RunFailed`."""
+        """The mean score, or None if stopped. Raises `TrialPruned`, `RunFailed` or `Halted`."""
         for job in jobs:
             if self._behind:
                 raise optuna.TrialPruned
-            result = dispatcher.run(job, self._follow)
-            if result.status == "failed":
-                raise RunFailed(result.error)
-            if result.status != "completed":
-                if self._behind:
-                    raise optuna.TrialPruned
+            if (result := self._finish(dispatcher, job)) is None:
                 return None
-            score = result.final_return if self._score == "final" else self._so_far(job.run_dir)
-            if score is None:
+            if (score := self._scoring.at_end(job.path, result)) is None:
                 raise RunFailed("No episode ended, so there is no return to score.")
             self._scores.append(score)
-        return fmean(self._scores)
+        return self._mean_of(self._scores)
 
-    def _follow(self, progress: Progress) -> bool:
+    def _finish(self, dispatcher: Dispatcher, job: Job) -> FitResult | None:
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                log.warning("%s lost its worker, and goes on with another.", job.run_dir)
+            try:
+                result = dispatcher.run(job, partial(self._follow, job))
+            except RunFailed as error:
+                raise Halted(error) from None
+            if result.status == "completed":
+                return result
+            if isinstance(result, Obstructed):
+                raise Halted(result.error)
+            if result.status == "failed" and not isinstance(result, WorkerLost):
+                raise RunFailed(result.error)
+            if self._behind:
+                raise optuna.TrialPruned
+            if dispatcher.stopping.wait(SIGNAL_LAG_SECONDS):
+                return None
+        if result.status == "interrupted":
+            raise Halted(f"The workers of {job.run_dir} keep being stopped.")
+        raise RunFailed(f"{result.error} It was tried {_ATTEMPTS} times.")
+
+    def _follow(self, job: Job, progress: Progress) -> bool:
         """Reports once per tenth of each seed's run: the mean over the seeds so far."""
         self._show(progress)
+        if job.home.has_moved():
+            return False
         tenth = min(10, 10 * progress.steps // progress.total_steps)
         step = 10 * len(self._scores) + tenth
         if tenth and step > self._reported:
             self._reported = step
-            if (score := self._so_far(progress.run_dir)) is not None:
-                self._trial.report(fmean([*self._scores, score]), step)
+            if (score := self._scoring.so_far(job.path)) is not None:
+                self._trial.report(self._mean_of([*self._scores, score]), step)
                 self._behind = self._trial.should_prune()
         return not self._behind
 
-    def _so_far(self, run_dir: Path) -> float | None:
-        curve = [point.value for point in read_curve(run_dir, self._metric)]
-        if not curve:
-            return None
-        return curve[-1] if self._score == "final" else fmean(curve)
+    def _mean_of(self, scores: Sequence[RunScore]) -> float:
+        mean = over_seeds(scores)
+        if mean.capped != self._trial.user_attrs.get("capped", 0):
+            self._trial.set_user_attr("capped", mean.capped)
+        return mean.value

@@ -3,28 +3,40 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.exceptions import StorageInternalError
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.exc import SQLAlchemyError
 
 from rltrain.config import yaml_text
-from rltrain.config.loading import ConfigSource, Document, load_document
+from rltrain.config.loading import ConfigSource, load_document
 from rltrain.config.overrides import flatten
-from rltrain.errors import InputError, Interrupted, RltrainError
+from rltrain.config.stored import is_among
+from rltrain.errors import InputError, Interrupted, RltrainError, RunFailed
+from rltrain.experiments.home import Home, claimed
 from rltrain.experiments.sweep.grid import MAX_RUNS
-from rltrain.experiments.tuning.scoring import Score, TrialRun
-from rltrain.experiments.tuning.space import Space, SpaceSource, as_overrides, load_space
-from rltrain.experiments.tuning.standings import Trial, Tuning
-from rltrain.experiments.tuning.study import FILE, open_study, unfinished_trials
+from rltrain.experiments.tuning.recovery import recover
+from rltrain.experiments.tuning.scoring import Halted, Score, TrialRun
+from rltrain.experiments.tuning.space import (
+    SpaceSource,
+    as_overrides,
+    choices_of,
+    load_space,
+    read_space,
+)
+from rltrain.experiments.tuning.standings import BEST, Trial, Tuning
+from rltrain.experiments.tuning.study import FILE, open_study, seed_sampler, unfinished_trials
+from rltrain.experiments.tuning.terms import Terms, folder_of
+from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
-from rltrain.experiments.workers.jobs import Job
 from rltrain.runs import atomic, origins
-from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import Plan, plan_run, resolve
+from rltrain.training.plan import plan_run
+from rltrain.training.unused import refuse_unused
 
 _STATUS = {"COMPLETE": "completed", "PRUNED": "pruned", "FAIL": "failed"}
 
@@ -41,6 +53,7 @@ def tune(
     score: Score = "final",
     prune: bool = True,
     jobs: int | None = None,
+    ray: str | None = None,
     out: str | Path | None = None,
     import_paths: Sequence[str | Path] = (),
     callback: Callable[[Tuning], None] | None = None,
@@ -49,44 +62,51 @@ def tune(
     fixed = dict(overrides or {})
     if not (seeds > 0 and 0 < trials * seeds <= MAX_RUNS):
         raise InputError(f"Trials x seeds is {trials * seeds:,}, and should be 1 to {MAX_RUNS:,}.")
-    document = load_document(config).override(fixed)
-    base = plan_run(config, fixed, import_paths)
+    # Before any environment is made, since one may change the working folder.
+    start, document = Path.cwd(), load_document(config).override(fixed)
+    ranges = None if space is None else read_space(space)
+    begun = out is not None and (Path(out).expanduser() / FILE).exists()
+    base = plan_run(config, fixed, import_paths, strict=False)
     if score == "mean" and base.config.eval.stop_at is not None:
         raise InputError("--score mean needs runs of one length. Add eval.stop_at=null.")
-    ranges = load_space(space, partial(_plan_with, document, base), flatten(fixed))
-    terms: dict[str, Any] = {f"space for {key}": str(values) for key, values in ranges.items()}
-    terms |= flatten(base.config.model_dump(exclude={"threads"})) | {"seeds": seeds, "score": score}
-    folder = RunFolder.create_under(Path("runs", "tune")) if out is None else RunFolder(out)
-    if not (folder.path / FILE).exists():
-        folder.require_empty()
-    with folder.locked():
-        study = open_study(folder.path, terms, base.config.seed, prune)
-        dispatcher, state = (
-            Dispatcher.local(jobs, base.config.threads or 1),
-            Tuning(folder.path, trials),
-        )
-        search = _Search(document, base, ranges, seeds, score, study, dispatcher, state)
+    terms = Terms(document, base, {}, seeds, score)
+    terms = replace(terms, space=load_space(ranges, terms.plan, flatten(fixed)))
+    if not begun:
+        # A choice may switch on a setting that the config alone leaves without effect.
+        refuse_unused([base, *map(terms.plan, choices_of(terms.space))])
+    with dispatching([base], jobs, ray, start) as dispatcher, claimed(out, "tune", start) as home:
+        study = open_study(home, prune)
+        if space is None and (first := next((t.distributions for t in study.trials), None)):
+            # The default space may have changed since.
+            kept = {key: value for key, value in first.items() if not is_among(key, flatten(fixed))}
+            terms = replace(terms, space=kept)
+        terms = recover(study, terms.agreed_with(study, home), home)
+        terms.note_in(study, base.given)
+        seed_sampler(study, base.config.seed)
+        state = Tuning(home.shown, trials)
+        search = _Search(terms, home, study, dispatcher, state)
         search.publish()
         waiting = [*unfinished_trials(study), *[None] * (trials - len(study.trials))]
-        log.info("%d trials to run, in %s, over %s", len(waiting), state.out, ", ".join(ranges))
+        log.info(
+            "%d trials to run, in %s, over %s", len(waiting), state.out, ", ".join(terms.space)
+        )
         tick = partial(callback, state) if callback else lambda: None
-        dispatcher.perform([partial(search.conduct, trial) for trial in waiting], tick)
+        try:
+            dispatcher.perform([partial(search.conduct, trial) for trial in waiting], tick)
+        except (Halted, OSError, StorageInternalError, SQLAlchemyError) as error:
+            home.require_in_place()
+            raise RunFailed(
+                f"{str(error).rstrip('.')}. To continue, repeat the command with --out {state.out}"
+            ) from None
     if dispatcher.signal_number:
         raise Interrupted(dispatcher.signal_number, state)
     return state
 
 
-def _plan_with(document: Document, base: Plan, overrides: dict[str, Any]) -> Plan:
-    return resolve(document.override(overrides), base.scope)
-
-
 @dataclass
 class _Search:
-    document: Document
-    base: Plan
-    space: Space
-    seeds: int
-    score: Score
+    terms: Terms
+    home: Home
     study: optuna.Study
     dispatcher: Dispatcher
     state: Tuning
@@ -96,11 +116,14 @@ class _Search:
 
     def conduct(self, unfinished: optuna.Trial | None) -> None:
         with self._turn:
-            trial = unfinished or self.study.ask(self.space)
+            self.home.require_in_place()
+            trial = unfinished or self.study.ask(self.terms.space)
         show = partial(self.state.running.__setitem__, trial.number)
-        run = TrialRun(trial, self.score, bool(self.base.config.eval.every), show)
+        run = TrialRun(trial, self.terms.scoring, show)
         try:
-            score, ending = run.train(self.dispatcher, self._jobs(trial)), TrialState.COMPLETE
+            with self._turn:
+                jobs = self.terms.jobs(self.home, trial.number, trial.params)
+            score, ending = run.train(self.dispatcher, jobs), TrialState.COMPLETE
             if score is None:
                 return
         except optuna.TrialPruned:
@@ -117,25 +140,20 @@ class _Search:
 
     def publish(self) -> None:
         """Bring the state, and best.yaml, up to date with the study."""
-        state = self.state
+        state, before = self.state, self.state.best
         ended = [t for t in self.study.get_trials(deepcopy=False) if t.state.is_finished()]
         state.trials = list(map(self._describe, ended))
-        if state.best is None or state.best_config is None:
+        if state.best is None or state.best == before:
             return
-        values = self.document.override(state.best.overrides).values
-        atomic.write_text(state.best_config, yaml_text.dump(values))
-        origins.remember(str(state.best_config.resolve()), self.base.scope.found_in)
-
-    def _jobs(self, trial: optuna.Trial) -> list[Job]:
-        overrides, first = as_overrides(trial.params), self.base.config.seed
-        # Each value was checked alone, but together they may not fit.
-        with self._turn:
-            plan = _plan_with(self.document, self.base, overrides)
-        folder = self._folder(trial.number)
-        return [
-            Job.of(plan, self.document, overrides | {"seed": seed}, folder / f"seed-{seed}")
-            for seed in range(first, first + self.seeds)
-        ]
+        self.home.require_in_place()
+        # Without what has no effect, which `fit` would refuse.
+        unused = {u.key: u.default for u in self.terms.plan(state.best.overrides).unused}
+        best, file = (
+            self.terms.document.override(state.best.overrides | unused),
+            self.home.path / BEST,
+        )
+        atomic.write_text(file, yaml_text.dump(best.values))
+        origins.remember(str(file.resolve()), self.terms.base.scope.found_in)
 
     def _describe(self, trial: FrozenTrial) -> Trial:
         return Trial(
@@ -143,9 +161,7 @@ class _Search:
             _STATUS[trial.state.name],
             trial.value,
             as_overrides(trial.params),
-            self._folder(trial.number),
+            self.state.out / folder_of(trial.number),
             trial.user_attrs.get("error"),
+            trial.user_attrs.get("capped", 0),
         )
-
-    def _folder(self, number: int) -> Path:
-        return self.state.out / f"trial-{number:04d}"

@@ -16,6 +16,7 @@ from rltrain.config import yaml_text
 from rltrain.config.fields import Number, Section, option
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten
+from rltrain.config.stored import is_among
 from rltrain.errors import InputError
 from rltrain.training.plan import Plan
 
@@ -41,14 +42,14 @@ class Range(Section):
         return self
 
 
-def load_space(source: SpaceSource | None, plan_with: Planner, fixed: Iterable[str]) -> Space:
+def load_space(document: Document | None, plan_with: Planner, fixed: Iterable[str]) -> Space:
     """Every bound and choice is tried on the config. Keys in `fixed` are not searched."""
-    document = _default_for(plan_with({})) if source is None else _read(source)
+    document = document or _default_for(plan_with({}))
     space = {}
     for key, given in _entries(document.values).items():
         if key == "seed":
             raise document.problem(key, "is not a hyperparameter. Use --seeds.")
-        if any(f"{a}.".startswith(f"{b}.") for k in fixed for a, b in ((key, k), (k, key))):
+        if is_among(key, fixed):
             continue
         space[key] = _distribution(document, key, given, plan_with)
     if not space:
@@ -61,7 +62,16 @@ def as_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
     return {k: yaml_text.parse(v, k)[0] if isinstance(v, str) else v for k, v in params.items()}
 
 
-def _read(source: SpaceSource) -> Document:
+def choices_of(space: Space) -> list[dict[str, Any]]:
+    """Each listed choice, as an override."""
+    return [
+        as_overrides({key: choice})
+        for key, distribution in space.items()
+        for choice in getattr(distribution, "choices", ())
+    ]
+
+
+def read_space(source: SpaceSource) -> Document:
     if isinstance(source, Mapping):
         return Document(dict(source), "the space")
     values, lines = yaml_text.parse(yaml_text.read(Path(source).expanduser()), str(source))
@@ -76,7 +86,7 @@ def _default_for(plan: Plan) -> Document:
     name = plan.algorithm.name + (" with a table" if plan.settings.uses_table() else "")
     if plan.config.params.get("objective") == "kl_penalty":
         name += " with a KL penalty"
-    if (space := _read(_DEFAULTS).values.get(name)) is None:
+    if (space := read_space(_DEFAULTS).values.get(name)) is None:
         raise InputError(f"{plan.algorithm.name} has no default search space. Give one: --space.")
     settings = flatten(plan.config.model_dump())
     # What the config schedules stays a schedule, and what it keeps constant stays constant.

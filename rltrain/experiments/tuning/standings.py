@@ -6,6 +6,8 @@ from typing import Any
 
 from rltrain.training.results import Progress
 
+BEST = "best.yaml"
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -16,6 +18,8 @@ class Trial:
     overrides: dict[str, Any]
     folder: Path
     error: str | None
+    # Episodes behind the score that were cut at the cap.
+    capped: int = 0
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Tuning:
 
     @property
     def best_config(self) -> Path | None:
-        return self.out / "best.yaml" if self.best else None
+        return self.out / BEST if self.best else None
 
     def to_json(self) -> dict[str, Any]:
         return {

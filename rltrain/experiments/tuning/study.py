@@ -1,53 +1,59 @@
 """The Optuna study behind `tune`, in a file that outlives any kill."""
 
-import json
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+import logging
+import sqlite3
+from contextlib import closing
+from functools import partial
 
 import optuna
 from optuna.trial import TrialState
-from sqlalchemy.exc import DatabaseError
 
-from rltrain.config.stored import differences
 from rltrain.errors import InputError
+from rltrain.experiments.home import Home
+from rltrain.runs.folder import RunFolder
 
 FILE = "study.db"
 NAME = "rltrain"
 # Reports before which no trial is pruned: early returns say little.
 _WARM_UP = 3
 
+log = logging.getLogger(__name__)
 
-def open_study(folder: Path, terms: Mapping[str, Any], seed: int, prune: bool) -> optuna.Study:
-    """`terms` is what makes scores comparable, so it must be the same when a study continues."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    pruner = (
-        optuna.pruners.MedianPruner(n_warmup_steps=_WARM_UP)
-        if prune
-        else optuna.pruners.NopPruner()
-    )
+
+def open_study(home: Home, prune: bool) -> optuna.Study:
+    """A damaged file is set aside if there are trials' folders to rebuild the study from."""
+    file, has_trials = home.path / FILE, any(home.path.glob("trial-*/seed-*"))
+    if not (has_trials or file.exists()):
+        RunFolder(home.path).require_empty()
+    # Not by URL: SQLAlchemy's versions disagree on how a path is quoted in one.
+    connect = partial(sqlite3.connect, file, check_same_thread=False)
     try:
-        study = optuna.create_study(
-            study_name=NAME,
-            storage=f"sqlite:///{quote(str(folder.resolve() / FILE))}",
-            direction="maximize",
-            pruner=pruner,
-            load_if_exists=True,
-        )
-    except DatabaseError as error:
-        raise InputError(
-            f"Cannot open {folder / FILE}: {error.orig}. Restore it, or choose another --out."
-        ) from None
-    asked = json.loads(json.dumps(terms))
-    if (stored := study.user_attrs.get("terms")) is None:
-        study.set_user_attr("terms", stored := asked)
-    for how in differences(stored, asked).values():
-        raise InputError(f"{folder} holds a different study: {how}. Choose another --out.")
+        with closing(connect()) as database:
+            (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict)
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError) or not has_trials:
+            raise InputError(
+                f"Cannot open {home.shown / FILE}: {error}. Restore it, or choose another --out."
+            ) from None
+        log.warning("%s is damaged, and is now %s.damaged.", home.shown / FILE, FILE)
+        file.replace(f"{file}.damaged")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    pruners = optuna.pruners
+    return optuna.create_study(
+        study_name=NAME,
+        storage=optuna.storages.RDBStorage(f"sqlite:///{FILE}", {"creator": connect}),
+        direction="maximize",
+        pruner=pruners.MedianPruner(n_warmup_steps=_WARM_UP) if prune else pruners.NopPruner(),
+        load_if_exists=True,
+    )
+
+
+def seed_sampler(study: optuna.Study, seed: int) -> None:
     # With the same seed, a continued study would draw its first trials again.
     sampler_seed = (seed * 1_000_003 + len(study.trials)) % 2**32
     study.sampler = optuna.samplers.TPESampler(seed=sampler_seed, constant_liar=True)
-    return study
 
 
 def unfinished_trials(study: optuna.Study) -> list[optuna.Trial]:

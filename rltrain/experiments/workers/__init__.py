@@ -1,1 +1,22 @@
 """Processes that train runs, on this machine or on a Ray cluster."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from rltrain.experiments.workers.dispatcher import Dispatcher
+from rltrain.experiments.workers.jobs import Needs
+from rltrain.experiments.workers.own_modules import own_modules
+from rltrain.experiments.workers.ray_cluster import ray_dispatcher
+from rltrain.training.plan import Plan
+
+
+def dispatching(
+    plans: Sequence[Plan], size: int | None, ray: str | None, working_folder: Path
+) -> AbstractContextManager[Dispatcher]:
+    """`size` workers that can train any of the plans: here, or on the cluster at `ray`."""
+    needs = Needs.of(*plans)
+    if ray is None:
+        return nullcontext(Dispatcher.local(size, needs))
+    modules = dict.fromkeys(m for plan in plans for m in own_modules(plan, working_folder))
+    return ray_dispatcher(ray, size, needs.threads, list(modules))

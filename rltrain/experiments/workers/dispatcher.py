@@ -1,19 +1,25 @@
-"""Workers, each driven by a thread, that stop together on SIGINT or SIGTERM."""
+"""Hands jobs to workers, each driven by a thread, and stops them together on a signal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
 from queue import Empty, LifoQueue
 from typing import Protocol
 
-from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.jobs import Job, Needs
 from rltrain.experiments.workers.local_worker import LocalWorker
-from rltrain.machine import usable_cores
+from rltrain.machine import available_memory, usable_cores
+from rltrain.stop_signals import StopRequest
 from rltrain.training.lifecycle import Callback
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.signals import StopRequest
 
+# How long a stopped worker gets to save its run. One that takes longer is hung.
+SAVING_SECONDS = 30.0
 _TICK_SECONDS = 0.1
+# A scheduler signals a job's processes one by one, so a run may fail of it before this one hears.
+SIGNAL_LAG_SECONDS = 0.5
 
 
 class Worker(Protocol):
@@ -22,48 +28,58 @@ class Worker(Protocol):
     def begin(self, job: Job) -> Progress | FitResult: ...
     def proceed(self, keep_going: bool) -> Progress | FitResult: ...
     def stop(self) -> None: ...
+    def kill(self) -> None: ...
     def close(self) -> None: ...
 
 
 class Dispatcher:
     def __init__(self, workers: Sequence[Worker]) -> None:
         self.signal_number: int | None = None
+        self.stopping = threading.Event()
         self._workers = list(workers)
         self._idle: LifoQueue[Worker] = LifoQueue()
         for worker in workers:
             self._idle.put(worker)
 
     @classmethod
-    def local(cls, size: int | None, threads: int) -> "Dispatcher":
-        """By default, as many workers as fill this process's cores."""
-        return cls([LocalWorker() for _ in range(size or max(1, usable_cores() // threads))])
+    def local(cls, size: int | None, needs: Needs) -> "Dispatcher":
+        """By default, as many workers as this process's cores and memory can hold."""
+        fitting = min(usable_cores() // needs.threads, available_memory() // needs.memory)
+        return cls([LocalWorker() for _ in range(size or max(1, fitting))])
 
     def run(self, job: Job, callback: Callback) -> FitResult:
         """Train on a free worker. For the tasks given to `perform`."""
+        job.home.require_in_place()
         worker = self._idle.get()
         try:
             news = worker.begin(job)
             while isinstance(news, Progress):
-                news = worker.proceed(callback(news) is not False)
-            return news
+                news = worker.proceed(callback(replace(news, run_dir=job.run_dir)) is not False)
         except BaseException:
             # It is in mid-run, and would take the next job for an answer.
             worker.close()
             raise
         finally:
             self._idle.put(worker)
+        job.home.require_in_place()
+        if news.status == "failed" and self.stopping.wait(SIGNAL_LAG_SECONDS):
+            return job.as_it_stands()
+        return job.shown(news)
 
     def perform(self, tasks: Iterable[Callable[[], None]], tick: Callable[[], None]) -> None:
         """Do the tasks, one per worker at a time, calling `tick` meanwhile. Leaves no process."""
-        with StopRequest() as stop, self._threads() as threads:
+        with StopRequest() as stop, ThreadPoolExecutor(len(self._workers)) as threads:
             stop.patient = True
             pending = {threads.submit(task) for task in tasks}
-            while pending and not stop:
-                done, pending = wait(pending, _TICK_SECONDS, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                self._shrink_to(len(pending))
-                tick()
+            try:
+                while pending and not stop:
+                    done, pending = wait(pending, _TICK_SECONDS, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    self._shrink_to(len(pending))
+                    tick()
+            finally:
+                self._wind_down(pending)
         self.signal_number = stop.signal_number
         tick()
 
@@ -75,15 +91,17 @@ class Dispatcher:
                 self._workers.remove(worker)
                 worker.close()
 
-    @contextmanager
-    def _threads(self) -> Iterator[ThreadPoolExecutor]:
-        threads = ThreadPoolExecutor(len(self._workers))
+    def _wind_down(self, pending: Iterable[Future]) -> None:
+        self.stopping.set()
+        begun = [future for future in pending if not future.cancel()]
         try:
-            yield threads
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
             for worker in self._workers:
                 worker.stop()
-            threads.shutdown()
+            wait(begun, SAVING_SECONDS)
+        finally:
+            if not all(future.done() for future in begun):
+                for worker in self._workers:
+                    worker.kill()
+            wait(begun)
             for worker in self._workers:
                 worker.close()

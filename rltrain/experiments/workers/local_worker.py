@@ -1,15 +1,13 @@
 """The handle on a training process, which is replaced whenever it dies or grows."""
 
 import os
-import signal
 import sys
 import threading
-from contextlib import suppress
 
 import psutil
 
 from rltrain.child_process import ChildProcess
-from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.jobs import Job, WorkerLost
 from rltrain.training.results import FitResult, Progress
 
 # TensorFlow never frees a compiled program, and a user's environment may leak too.
@@ -31,7 +29,7 @@ class LocalWorker:
         with self._starting:
             if self._stopped:
                 return job.as_it_stands()
-            self._process = self._process or _Process(job.threads)
+            self._process = self._process or _Process(job)
         return self._exchange(job)
 
     def proceed(self, keep_going: bool) -> Progress | FitResult:
@@ -43,6 +41,11 @@ class LocalWorker:
             self._stopped = True
             if process := self._process:
                 process.handle.terminate()
+
+    def kill(self) -> None:
+        """From any thread."""
+        if process := self._process:
+            process.handle.kill()
 
     def close(self) -> None:
         if process := self._process:
@@ -58,14 +61,14 @@ class LocalWorker:
             self.close()
         if self._stopped:
             return self._job.as_it_stands()
-        return self._job.fail(f"The worker process died ({process.cause_of_death()}).")
+        return self._job.fail(f"The worker process died ({process.cause_of_death()}).", WorkerLost)
 
 
 class _Process(ChildProcess):
-    def __init__(self, threads: int) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__("rltrain.experiments.workers.training_process", os.getpid())
-        self._threads, self._healthy, self._memory_limit = threads, True, 0
-        self.connection.send((sys.path, sys.argv))
+        self._threads, self._healthy, self._memory_limit = job.threads, True, 0
+        self.connection.send((sys.path, sys.argv, job.home.working_folder))
 
     def exchange(self, message: Job | bool) -> Progress | FitResult:
         self.connection.send(message)
@@ -79,12 +82,6 @@ class _Process(ChildProcess):
             return answer
         result, self._healthy = answer
         return result
-
-    def close(self, patience: float = 2.0) -> None:
-        """Also ends what the environment started, which may hold the run folder's lock."""
-        super().close(patience)
-        with suppress(OSError):
-            os.killpg(self.handle.pid, signal.SIGKILL)
 
     def can_take(self, job: Job) -> bool:
         if not self._healthy or job.threads != self._threads or self.handle.poll() is not None:

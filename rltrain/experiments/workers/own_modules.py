@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from rltrain.config.imports import is_installed
+from rltrain.config.places import is_installed
 from rltrain.training.plan import Plan
 
 
-def own_modules(plan: Plan) -> list[Path]:
+def own_modules(plan: Plan, working_folder: Path) -> list[Path]:
     """Each top-level module's file, or package's folder."""
     config = plan.config
     classes = [named.id for named in (*config.env.wrappers, config.network.encoder) if named]
     paths = [*classes, *(name for name in (config.env.id, config.algorithm) if ":" in name)]
-    folders = [str(folder) for folder in (*plan.scope.folders, Path.cwd(), *sys.path)]
+    folders = [str(folder) for folder in (*plan.scope.folders, working_folder, *sys.path)]
     places: list[Path] = []
     for path in paths:
         # Found without importing it: an encoder would load TensorFlow.

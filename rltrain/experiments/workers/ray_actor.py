@@ -5,6 +5,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from rltrain.config.imports import ImportScope
+from rltrain.experiments.home import Home
 from rltrain.experiments.workers.jobs import Job
 from rltrain.experiments.workers.local_worker import LocalWorker
 from rltrain.experiments.workers.run_copy import Files, Listing
@@ -38,7 +40,8 @@ class RayActor:
 
     def begin(self, job: Job) -> News:
         # The user's modules were shipped to the working folder.
-        here = replace(job, run_dir=self._files.run.path, module_folders=())
+        home = Home.at(self._scratch, Path.cwd())
+        here = replace(job, home=home, place=Path("run"), scope=ImportScope())
         return self._worker.begin(here), self.listing()
 
     def proceed(self, keep_going: bool) -> News:

@@ -8,8 +8,9 @@ from typing import Any
 
 import ray
 
+from rltrain.config.loading import load_document
 from rltrain.errors import InputError
-from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.workers.jobs import Job, Obstructed, WorkerLost
 from rltrain.experiments.workers.ray_actor import News, RayActor
 from rltrain.experiments.workers.run_copy import PIECE_BYTES, Files, Listing
 from rltrain.runs import atomic, origins
@@ -28,7 +29,7 @@ class RayWorker:
         self._lock = ExitStack()
 
     def begin(self, job: Job) -> Progress | FitResult:
-        self._job, self._files = job, Files(job.run_dir)
+        self._job, self._files = job, Files(job.path)
         return self._exchange(self._start)
 
     def proceed(self, keep_going: bool) -> Progress | FitResult:
@@ -39,6 +40,10 @@ class RayWorker:
 
     def stop(self) -> None:
         self._stopped = True
+
+    def kill(self) -> None:
+        if (actor := self._actor) is not None:
+            ray.kill(actor)
 
     def close(self) -> None:
         self._lock.close()
@@ -57,6 +62,7 @@ class RayWorker:
         if self._stopped:
             self._dismiss()
             return None
+        self._job.home.require_in_place()
         self._lock.enter_context(run.locked())
         for folder in (run.path, run.checkpoints):
             atomic.remove_partial_files(folder)
@@ -67,38 +73,41 @@ class RayWorker:
         return self._call("begin", self._job)
 
     def _exchange(self, ask: Callable[[], News | None]) -> Progress | FitResult:
+        kind: type[FitResult]
         try:
             news = ask()
             return self._job.as_it_stands() if news is None else self._take_in(*news)
         except ray.exceptions.RayError as error:
-            reason = f"The Ray worker was lost. {error}"
+            kind, reason = WorkerLost, f"The Ray worker was lost. {error}"
         except (InputError, OSError) as error:
-            reason = f"Cannot save the run: {error}"
+            kind, reason = Obstructed, f"Cannot save the run: {error}"
         self.close()
-        return self._job.fail(reason)
+        return self._job.fail(reason, kind)
 
     def _take_in(self, news: Progress | FitResult, listing: Listing) -> Progress | FitResult:
         run, ended = self._files.run, isinstance(news, FitResult)
         if ended or _milestones(listing) != _milestones(self._copied):
+            self._job.home.require_in_place()
             self._files.update_from(self, listing, self._copied, ended)
             self._copied = listing
-            if run.holds_run():
+            if run.holds_run() and run.config_file.exists():
                 # The node noted its own paths, for the run and for the user's modules.
                 record = run.read_record()
-                origins.remember(record["id"], self._module_folders)
-                run.write_record(record | recorded_result(run).to_json())
+                origins.remember(
+                    record["id"], self._module_folders, load_document(run.config_file).values
+                )
+                run.write_record(record | self._job.shown(recorded_result(run)).to_json())
         if isinstance(news, Progress):
-            return replace(news, run_dir=run.path)
+            return news
         self._lock.close()
-        return replace(self._job.as_it_stands(), status=news.status, error=news.error)
+        return replace(news, checkpoint=self._job.as_it_stands().checkpoint)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         return ray.get(getattr(self._actor, method).remote(*arguments))
 
     def _dismiss(self) -> None:
-        if self._actor is not None:
-            ray.kill(self._actor)
-            self._actor = None
+        self.kill()
+        self._actor = None
 
 
 def _milestones(listing: Listing) -> Listing:

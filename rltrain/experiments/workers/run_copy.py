@@ -1,5 +1,6 @@
 """Keeping a copy of a run folder on another machine, so that the copy can always be resumed."""
 
+import os
 from pathlib import Path
 from typing import Protocol
 
@@ -53,8 +54,25 @@ class Files:
             if listing[name] != copied.get(name):
                 path = run.path / name
                 path.parent.mkdir(parents=True, exist_ok=True)
+                offsets = range(0, listing[name][0], PIECE_BYTES)
+                pieces = (source.read(name, offset) for offset in offsets)
+                if path == run.metrics_file or "tfevents" in name:
+                    _extend(path, b"".join(pieces))
+                    continue
                 with atomic.replacing(path) as partial, partial.open("wb") as file:
-                    for offset in range(0, listing[name][0], PIECE_BYTES):
-                        file.write(source.read(name, offset))
+                    file.writelines(pieces)
         for name in copied.keys() - listing.keys():
             (self.run.path / name).unlink(missing_ok=True)
+
+
+def _extend(log: Path, content: bytes) -> None:
+    """Write in place, since TensorBoard and `tail -f` keep reading the file that they opened."""
+    with open(log, "a+b", opener=lambda p, flags: os.open(p, flags | os.O_NOFOLLOW, 0o666)) as file:
+        file.seek(0)
+        kept = file.read()
+        if not content.startswith(kept):  # a resumed run has dropped its last rows
+            kept = os.path.commonprefix([kept, content])  # noqa: RUF071 - bytes, not paths
+            file.truncate(len(kept))
+        file.write(content[len(kept) :])
+        file.flush()
+        os.fsync(file.fileno())

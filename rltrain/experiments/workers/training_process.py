@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import gc
 import os
 import signal
@@ -11,9 +12,10 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
-from rltrain.config.imports import ImportScope
 from rltrain.errors import Interrupted, RltrainError
-from rltrain.experiments.workers.jobs import Job
+from rltrain.experiments.versions import changed_modules
+from rltrain.experiments.workers.jobs import Job, Obstructed
+from rltrain.runs.folder import RunFolder
 from rltrain.training import runtime
 from rltrain.training.fitting import fit_plan
 from rltrain.training.lifecycle import Callback
@@ -21,12 +23,14 @@ from rltrain.training.plan import resolve
 from rltrain.training.results import FitResult, Progress
 
 _REPORT_SECONDS = 0.5
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
 def serve(connection: Connection) -> None:
     """Answers each job with reports, then its result and whether this process can take more."""
     runtime.own_process()
-    sys.path[:], sys.argv[:] = connection.recv()
+    sys.path[:], sys.argv[:], working_folder = connection.recv()
+    os.chdir(working_folder)
     while True:
         job = connection.recv()
         connection.send(_train(job, _reporter(connection)))
@@ -38,15 +42,29 @@ def _train(job: Job, callback: Callback) -> tuple[FitResult, bool]:
     try:
         # Left to itself, a machine with more cores might choose another thread count.
         document = job.document.override(job.overrides | {"threads": job.threads})
-        plan = resolve(document, ImportScope(job.module_folders))
-        return fit_plan(plan, job.run_dir, resume=True, callback=callback, began=began), True
+        plan = resolve(document, job.scope)
+        if changed := changed_modules(job.source, plan.task.source):
+            return job.fail(f"The source of {changed} has changed meanwhile.", Obstructed), False
+        job.home.require_in_place()
+        return fit_plan(
+            plan, RunFolder(job.path), resume=True, callback=callback, began=began
+        ), True
     except Interrupted as stop:
         # The signal may have cut an import in half.
         return stop.result, False
-    except RltrainError as error:
-        return job.fail(str(error)), True
-    except Exception:
-        return job.fail(traceback.format_exc().rstrip()), False
+    except Exception as error:
+        foreseen = isinstance(error, RltrainError)
+        reason = str(error) if foreseen else traceback.format_exc().rstrip()
+        return job.fail(reason, Obstructed if _is_disk_fault(error) else FitResult), foreseen
+
+
+def _is_disk_fault(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    # safetensors gives the system's words, but not its number.
+    if any(os.strerror(number) in str(error) for number in _DISK_FAULTS):
+        return True
+    return _is_disk_fault(error.__cause__ or error.__context__)
 
 
 def _reporter(connection: Connection) -> Callback:
