@@ -12,8 +12,10 @@ from helpers import REPOSITORY, cli, cli_json, config
 from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
 
 import rltrain
-from rltrain.cli.sweep_progress import Overview, showing
+from rltrain.cli.live_view import showing
+from rltrain.cli.progress import describe_tuning
 from rltrain.experiments.sweep import sweep
+from rltrain.experiments.tuning.standings import Tuning
 from rltrain.experiments.workers import local_worker
 from rltrain.runs.folder import RunFolder
 from rltrain.training.results import Progress
@@ -141,9 +143,9 @@ def test_a_worker_that_has_grown_is_replaced_and_finished_runs_can_be_extended(
 def test_the_live_view_shows_markup_as_text(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    progress = Progress(Path(), 5, 10, 1.0, 1234.0, {"eval/return": 7.5})
-    with showing(lambda _: Overview("0/1 done", 0.5, [("[/red]", progress)]), quiet=False) as view:
-        view(None)
+    progress = Progress(Path("[/red]"), 5, 10, 1.0, 1234.0, {"eval/return": 7.5})
+    with showing(describe_tuning, quiet=False) as view:
+        view(Tuning(Path(), 1, running={0: progress}))
     shown = capsys.readouterr().err
     assert all(text in shown for text in ("[/red]", "1,234 steps/s", "return 7.5"))
 

@@ -1,88 +1,84 @@
-"""A run's progress: a live view on a terminal, and plain lines anywhere else."""
+"""What the live view says of a run, a sweep and a search."""
 
-import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from datetime import timedelta
-from typing import Any
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from rltrain.cli.live_view import Bar, Overview, showing
 from rltrain.cli.output import figure
 from rltrain.training.results import Progress
 from rltrain.training.tally import RETURN
 
-_LINE_SECONDS = 3.0
+if TYPE_CHECKING:
+    from rltrain.experiments.sweep import Sweep
+    from rltrain.experiments.tuning import Tuning
+
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 40
+_MOST_ROWS = 12
 
 
 @contextmanager
 def showing_progress(quiet: bool) -> Iterator[Callable[[Progress], None] | None]:
-    with ExitStack() as cleanup:
-        if quiet:
-            yield None
-        else:
-            yield _LiveView(cleanup) if sys.stderr.isatty() else _PlainLines()
+    """For one run, whose every return is kept, though not every call is drawn."""
+    returns: list[float] = []
+
+    def follow(progress: Progress) -> None:
+        if RETURN in progress.new_metrics:
+            returns.append(progress.new_metrics[RETURN])
+        if view:
+            view(progress)
+
+    with showing(lambda progress: _describe_run(progress, returns), quiet) as view:
+        yield view and follow
 
 
-class _PlainLines:
-    def __init__(self) -> None:
-        self._next_line = time.monotonic()
-
-    def __call__(self, progress: Progress) -> None:
-        at_end = progress.steps >= progress.total_steps
-        if not progress.metrics or (time.monotonic() < self._next_line and not at_end):
-            return
-        self._next_line = time.monotonic() + _LINE_SECONDS
-        parts = [f"step {progress.steps:,}/{progress.total_steps:,}", _pace(progress)]
-        for label, name in (("return", RETURN), ("eval", "eval/return")):
-            if name in progress.metrics:
-                parts.append(f"{label} {figure(progress.metrics[name])}")
-        print("  ".join(parts), file=sys.stderr)
+def _describe_run(progress: Progress, returns: Sequence[float]) -> Overview:
+    metrics, steps, total = progress.metrics, progress.steps, progress.total_steps
+    details, line = [f"speed  {_pace(progress)}"], f"step {steps:,}/{total:,}  {_pace(progress)}"
+    if returns:
+        details.append(f"return {sparkline(returns)} {figure(returns[-1])}")
+        line += f"  return {figure(returns[-1])}"
+    if "eval/return" in metrics:
+        mean, spread = figure(metrics["eval/return"]), figure(metrics["eval/return_std"])
+        details.append(f"eval   {mean} ± {spread}{_capped(metrics.get('eval/capped'))}")
+        line += f"  eval {mean}{_capped(metrics.get('eval/capped'))}"
+    bar = Bar("steps ", steps, total, f"{steps:,} / {total:,}")
+    return Overview([bar], details, line if metrics else None)
 
 
-class _LiveView:
-    def __init__(self, cleanup: ExitStack) -> None:
-        self._cleanup = cleanup
-        self._live: Any = None
-        self._drawn = 0.0
-        self._logged_at: float | None = None
-        self._returns: list[float] = []
+def describe_sweep(sweep: "Sweep") -> Overview:
+    running = [run.progress for run in sweep.runs if run.progress and not run.result]
+    ended, total = sum(run.result is not None for run in sweep.runs), len(sweep.runs)
+    summary = f"{len(sweep.with_status('completed'))}/{total} runs done"
+    if failed := len(sweep.with_status("failed")):
+        summary += f", {failed} failed"
+    under_way = sum(min(1, progress.steps / progress.total_steps) for progress in running)
+    return _describe_many(Bar("sweep", ended + under_way, total, summary), running, sweep.out)
 
-    def __call__(self, progress: Progress) -> None:
-        if self._live is None:
-            from rich.console import Console
-            from rich.live import Live
 
-            live = Live(console=Console(stderr=True), auto_refresh=False)
-            self._live = self._cleanup.enter_context(live)
-            self._cleanup.callback(lambda: self._live.update(self._render(self._newest)))
-        self._newest = progress
-        if RETURN in progress.metrics and progress.metrics["seconds"] != self._logged_at:
-            self._logged_at = progress.metrics["seconds"]
-            self._returns.append(progress.metrics[RETURN])
-        if time.monotonic() - self._drawn > 0.2:
-            self._drawn = time.monotonic()
-            self._live.update(self._render(progress), refresh=True)
+def describe_tuning(tuning: "Tuning") -> Overview:
+    summary = f"{len(tuning.trials)}/{tuning.planned} trials done"
+    if best := tuning.best:
+        summary += f", best score {figure(best.score or 0.0)}{_capped(best.capped)}"
+    whole = Bar("search", len(tuning.trials), tuning.planned, summary)
+    return _describe_many(whole, list(tuning.running.values()), tuning.out)
 
-    def _render(self, progress: Progress) -> Any:
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-        from rich.text import Text
 
-        metrics, steps, total = progress.metrics, progress.steps, progress.total_steps
-        grid = Table.grid(padding=(0, 2))
-        grid.add_column(style="dim")
-        grid.add_row("steps", ProgressBar(total, steps, _WIDTH), f"{steps:,} / {total:,}")
-        grid.add_row("speed", _pace(progress), f"{_clock(progress.seconds)} elapsed")
-        if self._returns:
-            grid.add_row(
-                "return", Text(sparkline(self._returns), "cyan"), figure(self._returns[-1])
-            )
-        if "eval/return" in metrics:
-            mean, spread = figure(metrics["eval/return"]), figure(metrics["eval/return_std"])
-            grid.add_row("eval", Text(f"{mean} ± {spread}", "bold"))
-        return grid
+def _describe_many(whole: Bar, running: Sequence[Progress], out: Path) -> Overview:
+    def bar(run: Progress) -> Bar:
+        text = _pace(run)
+        if (score := run.metrics.get("eval/return", run.metrics.get(RETURN))) is not None:
+            text += f"  return {figure(score)}{_capped(run.metrics.get('eval/capped'))}"
+        return Bar(str(run.run_dir.relative_to(out)), run.steps, run.total_steps, text)
+
+    hidden = len(running[_MOST_ROWS:])
+    return Overview(
+        [whole, *map(bar, running[:_MOST_ROWS])],
+        [f"and {hidden} more"] if hidden else [],
+        f"{whole.text}  {len(running)} running" if running else None,
+    )
 
 
 def sparkline(values: Sequence[float]) -> str:
@@ -97,11 +93,8 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def _pace(progress: Progress) -> str:
-    rate, left = progress.steps_per_second, max(0, progress.total_steps - progress.steps)
-    return f"{rate:,.0f} steps/s" + (
-        f", ETA {_clock(left / rate)}" if rate >= 0.01 and left else ""
-    )
+    return f"{progress.steps_per_second:,.0f} steps/s"
 
 
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(min(seconds, 1e9))))
+def _capped(episodes: float | None) -> str:
+    return " (capped)" if episodes else ""

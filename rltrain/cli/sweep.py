@@ -54,7 +54,8 @@ def sweep(
     quiet: options.Quiet = False,
 ) -> None:
     """Train a grid of configs, settings and seeds, and compare the results."""
-    from rltrain.cli.sweep_progress import describe_sweep, showing
+    from rltrain.cli.live_view import showing
+    from rltrain.cli.progress import describe_sweep
     from rltrain.experiments import sweep as sweeping
     from rltrain.experiments.sweep import grid
 

@@ -43,7 +43,8 @@ def tune(
 ) -> None:
     """Search hyperparameters, and write the best config."""
     import_extra("optuna", "tune", "rltrain tune")
-    from rltrain.cli.sweep_progress import describe_tuning, showing
+    from rltrain.cli.live_view import showing
+    from rltrain.cli.progress import describe_tuning
     from rltrain.config.overrides import parse_overrides
     from rltrain.experiments import tuning
 
