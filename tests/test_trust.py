@@ -34,8 +34,8 @@ def alter(run, written="", planted="", **facts):
         if "config" in info:
             info["config"] = info["config"].replace(written, planted)
         write_tensors(path, file.kind, file.read_under(""), info)
-    settings = Path(run, "config.yaml")
-    settings.write_text(settings.read_text().replace(written, planted))
+    for file in (Path(run, "config.yaml"), Path(run, "run.json")):
+        file.write_text(file.read_text().replace(written, planted))
 
 
 def refused_everywhere(run, message):

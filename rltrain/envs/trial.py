@@ -13,6 +13,8 @@ from rltrain.config.schema import EnvConfig
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.inspection import sample_action
 from rltrain.envs.making import make_env
+from rltrain.envs.pool import choice_fault
+from rltrain.envs.readings import find_in_info, read_reward
 from rltrain.envs.spaces import MASK, Spaces
 from rltrain.errors import InputError
 
@@ -54,7 +56,7 @@ def try_out(config: EnvConfig, scope: ImportScope, spaces: Spaces) -> Trial:
         warnings.append(f"info has an '{MASK}'. Set env.action_mask=true to use it.")
     endings = [moment.info for moment in moments if moment.ended]
     for key in config.log_info:
-        if endings and not any(key in info for info in endings):
+        if endings and all(find_in_info(info, key) is None for info in endings):
             warnings.append(f"env.log_info: no episode ended with '{key}' in its info.")
     return Trial(str(env.observation_space), str(env.action_space), warnings)
 
@@ -79,8 +81,9 @@ def _require_usable(moment: _Moment, spaces: Spaces, who: str) -> None:
     arrays = spaces.empty(1)
     try:
         spaces.write(arrays, 0, moment.observation, moment.info.get(MASK))
-        reward = float(np.asarray(moment.reward).item())
+        reward = read_reward(moment.reward)
     except (ValueError, TypeError, LookupError) as error:
         raise InputError(f"{who} broke Gymnasium's API: {error}.") from None
-    if fault := spaces.fault(arrays) or (not np.isfinite(reward) and "a non-finite reward"):
-        raise InputError(f"{who} returned {fault}.")
+    fault = spaces.fault(arrays) if moment.ended else choice_fault(spaces, arrays)
+    if fault := fault or (None if np.isfinite(reward) else "a non-finite reward"):
+        raise InputError(f"{who} returned {fault.rstrip(',')}.")
