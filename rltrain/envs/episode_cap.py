@@ -5,14 +5,14 @@ there, a scout plays it much further on a copy of its own, and the cap is raised
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.pool import Copy, Leaves, Recipe
+from rltrain.envs.pool import Copy, Episode, Leaves, Recipe
 from rltrain.envs.seeds import EpisodeSeeds
 from rltrain.envs.spaces import MASK
 from rltrain.errors import RunFailed
@@ -33,6 +33,7 @@ class EpisodeCap:
     recipe: Recipe
     steps: int | None
     settled: bool
+    _warned: bool = False
 
     @classmethod
     def of(cls, recipe: Recipe) -> "EpisodeCap":
@@ -52,6 +53,26 @@ class EpisodeCap:
         if length is not None:
             self.steps = min(2 * max(length, self.steps), LONGEST_EPISODE)
         self.settled = length is None or self.steps == LONGEST_EPISODE
+
+    def has_cut(self, episode: Episode) -> bool:
+        return episode.length == self.steps and not episode.terminated
+
+    def warn_once(self) -> None:
+        """For a method that learns from whole episodes."""
+        if not self._warned:
+            log.warning(
+                "An episode was cut at %s steps, and is learned from and reported as if it had "
+                "ended there. env.episode_cap sets the length.",
+                f"{self.steps:,}",
+            )
+        self._warned = True
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return {"cap": np.array([self.steps or 0, self.settled])}
+
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        if "cap" in saved and not self.settled:
+            self.steps, self.settled = int(saved["cap"][0]), bool(saved["cap"][1])
 
 
 def _scout(recipe: Recipe, seeds: EpisodeSeeds, episode: int, choose: Choose) -> int | None:

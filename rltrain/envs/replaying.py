@@ -14,6 +14,8 @@ MAX_REPLAYED_STEPS = 30_000
 
 
 class ResumablePool(Protocol):
+    episodes: list[int]  # how many each copy has finished
+
     @property
     def observation(self) -> Leaves:
         """What to act on next. Empty before `begin` or `restore`."""

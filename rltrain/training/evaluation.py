@@ -95,7 +95,7 @@ class Evaluator:
             for episode in step.finished:
                 copy = episode.copy
                 finished[playing[copy]] = episode
-                capped += episode.length == cap.steps and not episode.terminated
+                capped += cap.has_cut(episode)
                 playing[copy] += copies
                 keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
                 starts += [copy] if playing[copy] < self._episodes else []

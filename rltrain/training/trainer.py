@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
 
 from rltrain.config import yaml_text
 from rltrain.envs.pool import Recipe
@@ -16,11 +15,7 @@ from rltrain.runs.metrics import MetricLog
 from rltrain.runs.tensor_file import TensorFile
 from rltrain.training import policy_file
 from rltrain.training.engine import variables, weight_layout
-from rltrain.training.engine.asynchronous import AsynchronousRunner
-from rltrain.training.engine.compiled import CompiledRunner
-from rltrain.training.engine.hosted import HostedRunner
 from rltrain.training.engine.policy import Policy
-from rltrain.training.engine.runner import Runner
 from rltrain.training.evaluation import Evaluator, safety_cap
 from rltrain.training.ledger import Ledger
 from rltrain.training.limits import require_weights_in
@@ -28,17 +23,11 @@ from rltrain.training.loop import Loop
 from rltrain.training.plan import Plan
 from rltrain.training.playing import play
 from rltrain.training.results import Progress
+from rltrain.training.runners import make_runner
 from rltrain.training.saving import Saver
 from rltrain.training.signals import StopRequest
 
 log = logging.getLogger(__name__)
-
-
-def make_runner(plan: Plan, agent: Any) -> Runner:
-    kind = CompiledRunner if plan.task.twin else HostedRunner
-    if plan.settings.asynchronous_workers():
-        return AsynchronousRunner(agent, plan.config.seed, kind)
-    return kind(agent, plan.config.seed)
 
 
 def _film(policy: Policy, run: RunFolder, step: int) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rltrain.algorithms.a3c import A3C
 from rltrain.envs.hangs import is_given_up
 from rltrain.envs.seeds import derive_seed
 from rltrain.rl.state import Stateful
@@ -55,7 +54,10 @@ class _Thread(threading.Thread):
 class AsynchronousRunner(Stateful):
     """Each worker's environments are built, stepped and closed on that worker's own thread."""
 
-    def __init__(self, agent: A3C, seed: int, make_runner: Callable[[Any, int], Any]) -> None:
+    def __init__(
+        self, agent: Any, seed: int, threads: int, make_runner: Callable[[Any, int], Any]
+    ) -> None:
+        """`agent` has `make_worker()`, and `exchange(worker)` to follow each of its rollouts."""
         agent.start_training()
         self.agent = agent
         self.steps = 0
@@ -64,7 +66,7 @@ class AsynchronousRunner(Stateful):
         self._exchanging = threading.Lock()
         self._failed = False
         try:
-            for number in range(agent.params.asynchronous_workers()):
+            for number in range(threads):
                 self._threads.append(_Thread(f"a3c-{number}"))
                 arguments = agent.make_worker(), derive_seed(seed, number, 0)
                 made = self._threads[-1].submit(partial(make_runner, *arguments))

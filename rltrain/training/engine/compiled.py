@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
+from rltrain.envs.episode_cap import EpisodeCap
 from rltrain.envs.task import Task
 from rltrain.envs.twins import TOY_TEXT, classic
 from rltrain.envs.twins.base import Twin
@@ -18,8 +19,9 @@ from rltrain.networks.network import Network
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.rl.rollout import Observation, Rollout, rollout_specs
 from rltrain.rl.state import variable, zeros
-from rltrain.training.engine.agent_programs import agent_program, uses_xla
-from rltrain.training.engine.runner import Driver, Pause
+from rltrain.training.engine.agent_programs import agent_program
+from rltrain.training.engine.learner import Learner
+from rltrain.training.engine.runner import Pause, Rollouts
 from rltrain.training.tally import LENGTH, RETURN, Tally
 
 # Python gets control back about this often, to see signals and the clock.
@@ -38,13 +40,14 @@ def make_twin(task: Task) -> tuple[Twin, str]:
     return ToyText(task.model(), task.spaces.masked), hashlib.sha256(tables).hexdigest()
 
 
-class CompiledRunner(Driver):
+class CompiledRunner(Learner):
     pending_steps = 0
 
-    def __init__(self, agent: Agent, seed: int) -> None:
+    def __init__(self, agent: Agent, seed: int, rollouts: Rollouts, task: Task) -> None:
         super().__init__(agent, seed)
-        self._twin, twin_name = make_twin(agent.setup.task)
-        self._limit = agent.setup.task.time_limit or self.cap
+        self._twin, twin_name = make_twin(task)
+        self._rollouts, self._cap = rollouts, EpisodeCap.of(rollouts.recipe)
+        self._limit = task.time_limit or self._cap.steps
         # Episodes start inside the program, when a copy's time is 0.
         blank = self._twin.blank_state
         self.state = variable(np.repeat(blank[None], agent.num_envs, axis=0))
@@ -56,7 +59,7 @@ class CompiledRunner(Driver):
             self._training,
             [tf.TensorSpec((), tf.int64)],
             self.variables(),
-            uses_xla(agent) and not self.whole_episodes,
+            rollouts.xla and not rollouts.whole_episodes,
         )
         self._steps_per_call = 0
 
@@ -81,8 +84,8 @@ class CompiledRunner(Driver):
             self.count(self._program.facts, report, tally)
             tally.add(RETURN, total_reward, count)
             tally.add(LENGTH, length, count)
-            if cut and self.cap:
-                self.report_cut(self.cap)
+            if cut and self._cap.steps:
+                self._cap.warn_once()
             if self.steps >= until:
                 break
         return tally
@@ -106,12 +109,12 @@ class CompiledRunner(Driver):
 
     def _collect(self) -> tuple[Rollout, tf.Tensor]:
         """A rollout, and the episode's return so far at each of its steps."""
-        if self.rollout_steps == 1:
+        if self._rollouts.length == 1:
             return tf.nest.map_structure(lambda row: row[None], self._step(None))
-        if not self.whole_episodes:
-            return self._play(self.rollout_steps)[0]
+        if self._rollouts.length is not None:
+            return self._play(self._rollouts.length)[0]
         # The batch's length varies, which XLA cannot compile; the playing it still can.
-        play = tf.function(self._play, jit_compile=uses_xla(self.agent), autograph=False)
+        play = tf.function(self._play, jit_compile=self._rollouts.xla, autograph=False)
         padded, length = play(self._limit)
         return tf.nest.map_structure(lambda grid: grid[:length], padded)
 
@@ -120,8 +123,8 @@ class CompiledRunner(Driver):
         specs = (rollout_specs(self.agent.spaces, copies), tf.TensorSpec([copies], tf.float64))
 
         def step(index: tf.Tensor, playing: tf.Tensor, columns: list) -> tuple:
-            row, total_reward = self._step(playing if self.whole_episodes else None)
-            if self.whole_episodes:
+            row, total_reward = self._step(playing if self._rollouts.whole_episodes else None)
+            if self._rollouts.whole_episodes:
                 playing = ~(row.terminated | row.truncated)
             cells = tf.nest.flatten((row, total_reward))
             return (
@@ -131,7 +134,7 @@ class CompiledRunner(Driver):
             )
 
         def unfinished(index: tf.Tensor, playing: tf.Tensor, _: list) -> tf.Tensor:
-            return tf.reduce_any(playing) if self.whole_episodes else index < most_steps
+            return tf.reduce_any(playing) if self._rollouts.whole_episodes else index < most_steps
 
         empty = [
             tf.TensorArray(s.dtype, most_steps, element_shape=s.shape)

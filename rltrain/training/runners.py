@@ -1,0 +1,29 @@
+"""Which runner a plan needs, and what that runner is told."""
+
+from functools import partial
+from typing import Any
+
+from rltrain.envs.pool import Recipe
+from rltrain.envs.replaying import ReplayingPool
+from rltrain.training.engine.agent_programs import uses_xla
+from rltrain.training.engine.asynchronous import AsynchronousRunner
+from rltrain.training.engine.compiled import CompiledRunner
+from rltrain.training.engine.hosted import HostedRunner
+from rltrain.training.engine.runner import Rollouts, Runner
+from rltrain.training.plan import Plan
+
+
+def make_runner(plan: Plan, agent: Any) -> Runner:
+    env, task = plan.config.env, plan.task
+    length, recipe = plan.settings.rollout(env.num_envs), Recipe.of(env, plan.scope, task)
+    # Only a method that waits for an episode's end needs it cut.
+    recipe = recipe if length is None else recipe._replace(cap=None)
+    rollouts = Rollouts(length, recipe, uses_xla(agent))
+    make = (
+        partial(CompiledRunner, rollouts=rollouts, task=task)
+        if task.twin
+        else partial(HostedRunner, rollouts=rollouts, open_pool=ReplayingPool)
+    )
+    if threads := plan.settings.asynchronous_workers():
+        return AsynchronousRunner(agent, plan.config.seed, threads, make)
+    return make(agent, plan.config.seed)
