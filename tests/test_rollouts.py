@@ -130,7 +130,7 @@ def test_whole_episode_methods_cap_an_endless_episode_and_say_so(compiled, caplo
 def test_reported_returns_are_raw_whatever_the_agent_learns_from(env):
     scaling = {"env__clip_reward": 0.25, "env__normalize_reward": True, "env__max_episode_steps": 5}
     assert first_rollout(env, **scaling | {"env__normalize_reward": False}).reward.max() == 0.25
-    result = train("random", env, total_steps=64, eval__every=32, **scaling)
+    result = train("witness", env, total_steps=64, eval__every=32, **scaling)
     assert {(row["train/return"], row["eval/return"]) for row in metric_rows(result.run_dir)} == {
         (5, 5)
     }
