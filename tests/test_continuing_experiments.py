@@ -140,6 +140,7 @@ def test_a_hung_worker_does_not_keep_a_stopped_sweep_alive(monkeypatch):
 
     def stop_once_hung(_):
         if (project.folder / "hung").exists():
+            (project.folder / "hung").unlink()
             os.kill(os.getpid(), signal.SIGTERM)
 
     with pytest.raises(rltrain.Interrupted) as stop:

@@ -76,6 +76,12 @@ def test_a_mistake_in_the_space_is_named_with_its_line(line, message):
         load_space(read_space("space.yaml"), PPO, ())
 
 
+def test_a_search_over_a_setting_without_effect_is_refused():
+    with pytest.raises(InputError, match=r"target_kl.*no effect"):
+        tune("ppo_cartpole", space={"params.target_kl": {"low": 0.02, "high": 0.05}}, out="out")
+    assert not Path("out").exists()
+
+
 def test_the_best_config_repeats_the_best_trial_whose_score_is_the_mean_over_seeds():
     lake = config("q_learning", "FrozenLake-v1", total_steps=3000, eval__every=1000)
     fixed = {"env.kwargs.map_name": "4x4", "seed": 5}

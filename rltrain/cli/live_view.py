@@ -92,7 +92,6 @@ class _View:
             self._bars.remove_task(self._tasks.pop(name))
         for name, done, total, text in bars:
             if name not in self._tasks:
-                self._tasks[name] = self._bars.add_task(
-                    name, completed=done, total=total, text=text
-                )
+                begun = self._bars.add_task(name, completed=int(done), total=total, text=text)
+                self._tasks[name] = begun
             self._bars.update(self._tasks[name], completed=done, text=text)

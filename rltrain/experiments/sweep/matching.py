@@ -24,8 +24,8 @@ def find_places(points: Sequence[Point], home: Home) -> list[Path]:
     by_settings = {identity(stored): place for place, stored in spare.items()}
     # Exact matches come first, so that no run is extended to be one that is already there.
     exact = [by_settings.pop(identity(settings), None) for settings in asked]
-    for place in filter(None, exact):
-        del spare[place]
+    for taken in filter(None, exact):
+        del spare[taken]
     places = []
     for point, settings, place in zip(points, asked, exact, strict=True):
         if place is None and not RunFolder(home.path / point.folder).holds_run():

@@ -25,9 +25,9 @@ from rltrain.experiments.tuning.scoring import Halted, Score, TrialRun
 from rltrain.experiments.tuning.space import (
     SpaceSource,
     as_overrides,
-    choices_of,
     load_space,
     read_space,
+    refuse_unused_in,
 )
 from rltrain.experiments.tuning.standings import BEST, Trial, Tuning
 from rltrain.experiments.tuning.study import FILE, open_study, seed_sampler, unfinished_trials
@@ -36,7 +36,6 @@ from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.runs import atomic, origins
 from rltrain.training.plan import plan_run
-from rltrain.training.unused import refuse_unused
 
 _STATUS = {"COMPLETE": "completed", "PRUNED": "pruned", "FAIL": "failed"}
 
@@ -72,8 +71,7 @@ def tune(
     terms = Terms(document, base, {}, seeds, score)
     terms = replace(terms, space=load_space(ranges, terms.plan, flatten(fixed)))
     if not begun:
-        # A choice may switch on a setting that the config alone leaves without effect.
-        refuse_unused([base, *map(terms.plan, choices_of(terms.space))])
+        refuse_unused_in(terms.space, terms.plan, is_default=space is None)
     with dispatching([base], jobs, ray, start) as dispatcher, claimed(out, "tune", start) as home:
         study = open_study(home, prune)
         if space is None and (first := next((t.distributions for t in study.trials), None)):

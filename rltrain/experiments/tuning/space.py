@@ -1,6 +1,7 @@
 """A search space: dotted keys, each with a range or a list of choices."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from rltrain.config.overrides import flatten
 from rltrain.config.stored import is_among
 from rltrain.errors import InputError
 from rltrain.training.plan import Plan
+from rltrain.training.unused import refuse_unused
 
 Space = dict[str, BaseDistribution]
 SpaceSource = str | Path | Mapping[str, Any]
@@ -62,13 +64,18 @@ def as_overrides(params: Mapping[str, Any]) -> dict[str, Any]:
     return {k: yaml_text.parse(v, k)[0] if isinstance(v, str) else v for k, v in params.items()}
 
 
-def choices_of(space: Space) -> list[dict[str, Any]]:
-    """Each listed choice, as an override."""
-    return [
-        as_overrides({key: choice})
-        for key, distribution in space.items()
-        for choice in getattr(distribution, "choices", ())
-    ]
+def refuse_unused_in(space: Space, plan_with: Planner, is_default: bool) -> None:
+    """Refuse settings, fixed or searched, that would have no effect in any trial."""
+    choices = {key: getattr(values, "choices", ()) for key, values in space.items()}
+    plans = [plan_with({})]
+    for key, values in space.items():
+        # Another key's choices may be what gives this one its effect.
+        excused = is_default or any(choices[other] for other in space if other != key)
+        for value in choices[key] or [vars(values)["high"]]:
+            plan = plan_with(as_overrides({key: value}))
+            unused = [u for u in plan.unused if not (excused and is_among(u.key, [key]))]
+            plans.append(replace(plan, unused=tuple(unused)))
+    refuse_unused(plans)
 
 
 def read_space(source: SpaceSource) -> Document:

@@ -69,10 +69,10 @@ def _extend(log: Path, content: bytes) -> None:
     """Write in place, since TensorBoard and `tail -f` keep reading the file that they opened."""
     with open(log, "a+b", opener=lambda p, flags: os.open(p, flags | os.O_NOFOLLOW, 0o666)) as file:
         file.seek(0)
-        kept = file.read()
-        if not content.startswith(kept):  # a resumed run has dropped its last rows
-            kept = os.path.commonprefix([kept, content])  # noqa: RUF071 - bytes, not paths
-            file.truncate(len(kept))
-        file.write(content[len(kept) :])
+        old = file.read()
+        kept = len(old)
+        if not content.startswith(old):  # a resumed run has dropped its last rows
+            kept = file.truncate(len(os.path.commonprefix([old, content])))  # noqa: RUF071
+        file.write(content[kept:])
         file.flush()
         os.fsync(file.fileno())
