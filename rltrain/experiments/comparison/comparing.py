@@ -7,8 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rltrain.errors import InputError
-from rltrain.experiments.comparison import settings
 from rltrain.experiments.comparison.groups import Comparison, Group, LeftOut, Seed
+from rltrain.experiments.comparison.labels import (
+    Settings,
+    differing_keys,
+    environment_label,
+    method_labels,
+    split_settings,
+)
 from rltrain.experiments.comparison.reading import Run, find_runs, read_run
 from rltrain.experiments.settings import identity
 from rltrain.experiments.versions import Versions
@@ -19,7 +25,7 @@ class _Environment:
     label: str
     # How its source differs from that of the first environment with the same settings.
     difference: str | None
-    methods: dict[str, settings.Settings] = field(default_factory=dict)
+    methods: dict[str, Settings] = field(default_factory=dict)
     runs: dict[str, list[Run]] = field(default_factory=dict)
 
 
@@ -37,8 +43,8 @@ def compare(
     groups, notes = [], []
     for environment in environments:
         methods = list(environment.methods.values())
-        labels, unnamed = settings.method_labels(methods)
-        differing = settings.differing_keys(methods)
+        labels, unnamed = method_labels(methods)
+        differing = differing_keys(methods)
         ranking = []
         for short, method, members in zip(labels, methods, environment.runs.values(), strict=True):
             label = f"{environment.label}: {short}" if len(environments) > 1 else short
@@ -67,13 +73,13 @@ def compare(
 
 
 def _sort_out(runs: Sequence[Run]) -> list[_Environment]:
-    tasks: dict[str, list[tuple[Run, settings.Settings]]] = {}
+    tasks: dict[str, list[tuple[Run, Settings]]] = {}
     labels = {}
     for run in runs:
-        task, method = settings.split_settings(run)
+        task, method = split_settings(run)
         # An edit to an installed environment leaves no trace but its threshold.
         key = identity([task, run.record.reward_threshold])
-        labels[key] = settings.environment_label(task)
+        labels[key] = environment_label(task)
         tasks.setdefault(key, []).append((run, method))
     environments: dict[tuple[str, int | None], _Environment] = {}
     uses: Counter[str] = Counter()

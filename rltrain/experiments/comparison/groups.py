@@ -1,12 +1,13 @@
 """What a comparison finds."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any, Literal
 
-from rltrain.experiments.comparison import estimates
+from rltrain.experiments.comparison.labels import Settings
 from rltrain.experiments.comparison.reading import Run
-from rltrain.experiments.comparison.settings import Settings
 from rltrain.intervals import mean_interval
 from rltrain.runs.curves import Point
 
@@ -74,7 +75,9 @@ class Group:
 
     @property
     def iqm(self) -> float | None:
-        return estimates.interquartile_mean(self.scores) if self.seeds else None
+        """The mean without the lowest and the highest quarter, rounded down to whole scores."""
+        cut = len(self.seeds) // 4
+        return fmean(sorted(self.scores)[cut : len(self.seeds) - cut]) if self.seeds else None
 
     @property
     def ci95(self) -> list[float] | None:
@@ -99,11 +102,11 @@ class Group:
 
     @property
     def steps_to_threshold(self) -> float | None:
-        return estimates.median_wait([point.step if point else None for point in self.arrivals])
+        return _median_wait(point.step if point else math.inf for point in self.arrivals)
 
     @property
     def seconds_to_threshold(self) -> float | None:
-        return estimates.median_wait([point.seconds if point else None for point in self.arrivals])
+        return _median_wait(point.seconds if point else math.inf for point in self.arrivals)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -154,3 +157,9 @@ class Comparison:
             "left_out": [entry.to_json() for entry in self.left_out],
             "notes": self.notes,
         }
+
+
+def _median_wait(waits: Iterable[float]) -> float | None:
+    """An endless wait counts: leaving it out would flatter a method that often fails."""
+    middle = median(list(waits) or [math.inf])
+    return middle if math.isfinite(middle) else None

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rltrain.experiments.comparison import tables
 from rltrain.experiments.comparison.groups import Comparison, Group
+from rltrain.experiments.comparison.labels import as_text
 from rltrain.experiments.comparison.plots import View, render_curves
-from rltrain.experiments.comparison.settings import as_text
 from rltrain.experiments.comparison.tables import TextTable, printable
 
 _TITLE = "rltrain comparison"

@@ -5,7 +5,7 @@ import io
 from typing import Any
 
 from rltrain.experiments.comparison.groups import Comparison, Group
-from rltrain.experiments.comparison.settings import as_text
+from rltrain.experiments.comparison.labels import as_text
 from rltrain.experiments.comparison.tables import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
