@@ -41,6 +41,15 @@ def test_an_old_sweep_knows_its_runs_by_their_settings():
     assert sorted(len(group.seeds) for group in rltrain.compare("out").groups) == [1, 1, 1, 2]
 
 
+def test_a_second_value_for_a_key_trains_only_itself():
+    first = FORMAT_1 / "sweep/grid/params.gamma=0.9,params.learning_rate=0.5/seed-0"
+    shutil.copytree(first, "out/grid/seed-0")
+    grid = {"params.gamma": [0.9, 0.8], "params.learning_rate": [0.5]}
+    runs = rltrain.sweep(GRID, grid, out="out", jobs=1).runs
+    places = [str(run.result.run_dir) for run in runs]
+    assert places == ["out/grid/seed-0", "out/grid/params.gamma=0.8/seed-0"]
+
+
 @pytest.mark.parametrize("content", [None, b"", b"not a database" * 100])
 def test_an_old_study_is_rebuilt_from_its_folders(content, caplog):
     shutil.copytree(FORMAT_1 / "study", "a study")

@@ -23,7 +23,9 @@ def find_places(points: Sequence[Point], home: Home) -> list[Path]:
     asked = [flatten(point.plan.config.model_dump()) for point in points]
     by_settings = {identity(stored): place for place, stored in spare.items()}
     # Exact matches come first, so that no run is extended to be one that is already there.
-    exact = [by_settings.pop(identity(settings), None) for settings in asked]
+    exact = [
+        _elsewhere(by_settings, s, home.path / p.folder) for p, s in zip(points, asked, strict=True)
+    ]
     for taken in filter(None, exact):
         del spare[taken]
     places = []
@@ -44,6 +46,14 @@ def _runs_in(home: Home, but: set[Path]) -> dict[Path, dict[str, Any]]:
             with suppress(InputError, OSError):
                 runs[place] = settings_of(run)
     return runs
+
+
+def _elsewhere(by_settings: dict[str, Path], asked: Mapping[str, Any], own: Path) -> Path | None:
+    """Takes the folder with exactly these settings, unless the run's own has them too."""
+    key, run = identity(asked), RunFolder(own)
+    if key not in by_settings or (has_begun(run) and identity(settings_of(run)) == key):
+        return None
+    return by_settings.pop(key)
 
 
 def _continues(
