@@ -13,7 +13,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 
 from rltrain import streams
-from rltrain.stop_signals import STOP_SIGNALS, StopRequest
+from rltrain.stop_signals import STOP_SIGNALS, StopRequest, listen_in_thread
 
 # Once the parent is gone, asks the child to stop and then ends its group. It is a process of its
 # own, since no thread of the child's runs while a simulator hangs with the interpreter's lock.
@@ -82,6 +82,7 @@ def _run_as_child() -> None:
     faulthandler.register(signal.SIGQUIT, all_threads=False)
     stop = StopRequest().__enter__()  # for life, so that the exit handlers are not cut short
     stop.patient = True
+    listen_in_thread()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     runpy.run_module(sys.argv[0], run_name="__main__")
 

@@ -78,6 +78,22 @@ class StopRequest:
             raise KeyboardInterrupt
 
 
+def listen_in_thread(on_signal: Callable[[int], object] = bool) -> None:
+    """In a process of our own: hear of signals even while C code keeps the handlers waiting."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+
+    def listen() -> None:
+        while number := os.read(reading, 1)[0]:
+            for request in StopRequest._entered[-1:]:
+                if number in request._previous:
+                    request.signal_number = request.signal_number or number
+            on_signal(number)
+
+    threading.Thread(target=listen, name="signals", daemon=True).start()
+
+
 def _is_ours_to_take(number: int) -> bool:
     """Not a signal that `nohup` ignores, or that the user's program has a use for."""
     handler = signal.getsignal(number)

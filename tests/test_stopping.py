@@ -106,6 +106,14 @@ def test_a_signal_ends_a_hung_step_and_nothing_is_lost(struck, algorithm, worker
         assert same_arrays(weights("run"), weights(rltrain.fit(run).run_dir))
 
 
+def test_a_signal_ends_a_step_that_no_handler_can_interrupt(struck):
+    process, _ = struck(troubled(kwargs={"trouble": "deadlock"}))
+    process.terminate()
+    _, messages = process.communicate(timeout=120)
+    assert process.returncode == 143
+    assert "pthread_mutex_lock" in messages
+
+
 def test_a_worker_that_hangs_in_c_does_not_outlive_a_killed_run(struck):
     process, _ = struck(troubled(kwargs={"trouble": "hang_with_the_lock"}, env__workers=1))
     others = psutil.Process(process.pid).children(recursive=True)

@@ -42,6 +42,10 @@ class Troubled(gym.Env):
                 self.wait_for_the_simulator()
             if self.trouble == "hang_with_the_lock":
                 ctypes.PyDLL(None).system(b"sleep 600")
+            if self.trouble == "deadlock":
+                mutex = ctypes.create_string_buffer(128)
+                for _ in range(2):
+                    ctypes.CDLL(None).pthread_mutex_lock(mutex)
             if self.trouble == "exit":
                 sys.exit()
             mask = mask & (self.trouble != "mask")

@@ -4,7 +4,6 @@ import atexit
 import os
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import NoReturn
 
 from rltrain import streams
 from rltrain.errors import Interrupted, RltrainError
+from rltrain.stop_signals import listen_in_thread
 from rltrain.training import runtime
 
 _SHOW_CURSOR = b"\x1b[?25h\n"
@@ -49,17 +49,14 @@ def _status_of(command: Callable[[], object]) -> int:
 
 
 def _exit_on_second_interrupt() -> None:
-    """Python's handlers wait for a compiled call to return, so a thread watches instead."""
-    reading, writing = os.pipe()
-    os.set_blocking(writing, False)
-    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    interrupts = 0
 
-    def watch() -> None:
-        interrupts = 0
-        while interrupts < 2:
-            interrupts += os.read(reading, 1)[0] == signal.SIGINT
-        if os.isatty(2):
-            os.write(2, _SHOW_CURSOR)
-        os._exit(128 + signal.SIGINT)
+    def count(number: int) -> None:
+        nonlocal interrupts
+        interrupts += number == signal.SIGINT
+        if interrupts == 2:
+            if os.isatty(2):
+                os.write(2, _SHOW_CURSOR)
+            os._exit(128 + signal.SIGINT)
 
-    threading.Thread(target=watch, daemon=True).start()
+    listen_in_thread(count)
