@@ -1,4 +1,4 @@
-"""Kill runs at random moments, resume them, and check that nothing shows it.
+"""Kill, signal, rename and unplug runs at random, resume them, and check that nothing shows it.
 
 python -m benchmarks.soak [--kills N] [--seed S]
 """
@@ -6,14 +6,18 @@ python -m benchmarks.soak [--kills N] [--seed S]
 import itertools
 import json
 import random
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import typer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -25,21 +29,25 @@ COMMON = "total_steps=16384 checkpoint.every=1024 eval.every=4096 eval.episodes=
 RUNS = (
     f"dqn_cartpole {COMMON} params.prioritized=true params.buffer_size=20000",
     f"ppo_cartpole {COMMON} env.compiled=false env.normalize_obs=true",
+    f"ppo_cartpole {COMMON} env.workers=2",
 )
 KILLS_PER_RUN = 10
+SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 
 
 def launch(arguments: str, folder: Path) -> subprocess.Popen:
     command = [sys.executable, "-m", "rltrain", "fit", *arguments.split()]
     return subprocess.Popen(
-        [*command, "--out", folder, "--resume", "-q"], stdout=subprocess.DEVNULL
+        [*command, "--out", folder, "--resume"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
 
 
 def finish(arguments: str, folder: Path) -> tuple:
     """All that must be the same however often the run was killed."""
-    if launch(arguments, folder).wait():
-        raise SystemExit(f"fit {arguments} failed")
+    process = launch(arguments, folder)
+    output = process.communicate()[0].decode()
+    if process.returncode:
+        raise SystemExit(f"fit {arguments} failed:\n{output}")
     run = RunFolder(folder)
     state = Checkpoints(run).newest_state()
     assert state is not None
@@ -52,31 +60,59 @@ def finish(arguments: str, folder: Path) -> tuple:
     )
 
 
-def kill_once(arguments: str, folder: Path, rng: random.Random) -> str | None:
-    """Where the kill landed, or None if the run finished first."""
-    process = launch(arguments, folder)
-    partial_files = f"checkpoints/{PARTIAL_PREFIX}{process.pid}-*"
+def kill_once(arguments: str, folder: Path, rng: random.Random) -> list[str]:
+    """What was done to the run: nothing that counts, if it finished first."""
+    process, done, place = launch(arguments, folder), [], folder
+    assert process.stdout is not None
+
+    def is_saving() -> bool:
+        with suppress(OSError):
+            return any(place.glob(f"checkpoints/{PARTIAL_PREFIX}{process.pid}-*"))
+        return False
 
     def wait_for(condition: Callable[[], bool]) -> None:
         while process.poll() is None and not condition():
             time.sleep(0.0005)
 
     aim = rng.choice(["start-up", "training", "training", "a save", "a save"])
+    if rng.random() < 0.3:
+        process.stdout.close()
+        done.append("closed pipes")
     if aim == "start-up":
         time.sleep(rng.uniform(0, 4))
     else:
         # Every run writes a checkpoint file soon after it starts or resumes.
-        wait_for(lambda: any(folder.glob(partial_files)))
+        wait_for(is_saving)
+        if process.poll() is None and rng.random() < 0.3:
+            place = folder.rename(folder.with_suffix(".renamed"))
+            folder.mkdir()  # as if another run had taken the name
+            done.append("renames")
         time.sleep(rng.uniform(0, 0.25))
     if aim == "a save":
-        wait_for(lambda: any(folder.glob(partial_files)))
+        wait_for(is_saving)
         time.sleep(rng.uniform(0, 0.002))
-    process.kill()
-    if process.wait() > 0:
-        raise SystemExit(f"fit {arguments} failed by itself")
-    if process.returncode == 0:
-        return None
-    return "a save" if any(folder.glob(partial_files)) else aim.replace("a save", "training")
+    number = signal.SIGKILL if aim == "start-up" or rng.random() < 0.6 else rng.choice(SIGNALS)
+    signal_job(process, number)
+    status = process.wait()
+    process.stdout.close()
+    if status not in (0, -number if number == signal.SIGKILL else 128 + number):
+        raise SystemExit(f"fit {arguments} exited with {status} after {[*done, number.name]}")
+    landed = "a save" if is_saving() else aim.replace("a save", "training")
+    if place != folder:
+        folder.rmdir()  # which fails if the run wrote anything there
+        place.rename(folder)
+    done.append(f"kills in {landed}" if number == signal.SIGKILL else "signals to every process")
+    return done if status else []
+
+
+def signal_job(process: subprocess.Popen, number: signal.Signals) -> None:
+    """As a scheduler does. SIGKILL is for the trainer alone, whose workers must follow it."""
+    with suppress(psutil.NoSuchProcess):
+        trainer = psutil.Process(process.pid)
+        workers = [] if number == signal.SIGKILL else trainer.children(recursive=True)
+        for member in (*workers, trainer):
+            with suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
 
 
 def main(kills: int = 100, seed: int = 0) -> None:
@@ -88,15 +124,16 @@ def main(kills: int = 100, seed: int = 0) -> None:
                 unbroken[arguments] = finish(arguments, Path(scratch, f"unbroken-{number}"))
             folder = Path(scratch, str(number))
             for _ in range(min(KILLS_PER_RUN, kills - len(landed))):
-                if (place := kill_once(arguments, folder, rng)) is None:
+                if not (done := kill_once(arguments, folder, rng)):
                     break
-                landed.append(place)
+                landed.append(done)
             if finish(arguments, folder) != unbroken[arguments]:
-                raise SystemExit(f"fit {arguments} ended differently after kills in {landed}")
+                raise SystemExit(f"fit {arguments} ended differently after {landed}")
             if len(landed) == kills:
                 break
-    places = ", ".join(f"{landed.count(place)} in {place}" for place in sorted(set(landed)))
-    print(f"{kills} kills ({places}) over {number + 1} runs: each ended as the unbroken run did.")
+    counts = sorted(Counter(itertools.chain(*landed)).items())
+    events = ", ".join(f"{count} {event}" for event, count in counts)
+    print(f"{kills} stops ({events}) over {number + 1} runs: each ended as the unbroken run did.")
 
 
 if __name__ == "__main__":

@@ -222,7 +222,7 @@ def test_a_slow_run_is_saved_by_the_clock_in_mid_rollout():
         total_steps=128,
     )
     rltrain.fit(slow, out="run")
-    assert 0 < int(files("run", "state-*")[0].stem[6:]) < 128
+    assert 0 < int(files("run", "policy-*")[0].stem[7:]) < 128
 
 
 def test_an_environment_that_does_not_replay_starts_a_new_episode_and_says_so(caplog):
@@ -235,7 +235,7 @@ def test_an_environment_that_does_not_replay_starts_a_new_episode_and_says_so(ca
         np.floor(state["agent/replay/frames/observation"][:, 0]),
         state["agent/replay/usable"],
     )
-    assert set(np.diff(counts)[usable[:-1]]) == {1}
+    assert set(np.diff(counts)[usable[:-1] > 0]) == {1}
 
 
 @pytest.mark.parametrize("workers", [0, 1])

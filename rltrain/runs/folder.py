@@ -129,8 +129,11 @@ class RunFolder(Place):
 
     def stored_config(self) -> str:
         """The settings that really ran, whatever has become of config.yaml since."""
-        text = self.read_record().get("config") or (self._recovered_record() or {}).get("config")
+        text = self.read_record().get("config") or self.checkpointed_config()
         return text or self.config_file.read_text("utf-8-sig")
+
+    def checkpointed_config(self) -> str | None:
+        return (self._recovered_record() or {}).get("config")
 
     def status(self) -> str:
         """As in run.json, but `killed` for a run that says `running` and has no process."""

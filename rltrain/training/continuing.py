@@ -15,6 +15,8 @@ from rltrain.errors import InputError
 from rltrain.runs.folder import RunFolder
 from rltrain.training.plan import Plan
 
+_NAMING_CODE = ("algorithm", "network.encoder")
+
 log = logging.getLogger(__name__)
 
 
@@ -29,7 +31,9 @@ def difference(run: RunFolder, plan: Plan) -> str | None:
     """How the run in the folder is not the plan's. A default that has moved since is no matter."""
     stored, asked, named = _settings(run, plan)
     for key, how in differences(stored, asked).items():
-        if is_among(key, named) and not (has_role(key, Role.ADJUSTABLE) or key == "threads"):
+        # What a stranger's run.json leaves out of `given` must not let its code in.
+        chosen = is_among(key, named) or has_role(key, Role.TASK) or key.startswith(_NAMING_CODE)
+        if chosen and not (has_role(key, Role.ADJUSTABLE) or key == "threads"):
             return how
     return None
 
@@ -120,8 +124,11 @@ def _settings(run: RunFolder, plan: Plan) -> tuple[dict[str, Any], dict[str, Any
 
 
 def as_written(run: RunFolder) -> Document:
+    """The checkpoints' own config, or the one that the run was founded with."""
     try:
-        return parse_document(run.stored_config(), f"The config of {run}")
+        return parse_document(
+            run.checkpointed_config() or run.stored_config(), f"The config of {run}"
+        )
     except OSError as error:
         raise InputError(f"Cannot read {run.config_file}: {error.strerror}.") from None
 

@@ -11,10 +11,10 @@ from rltrain.errors import InputError, Interrupted, RunFailed
 from rltrain.runs import atomic, origins
 from rltrain.runs.checkpoints import Checkpoints
 from rltrain.runs.folder import RunFolder
+from rltrain.stop_signals import StopRequest
 from rltrain.training import runtime
 from rltrain.training.plan import Plan
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.signals import StopRequest
 
 if TYPE_CHECKING:
     from rltrain.training.loop import Loop
@@ -47,6 +47,7 @@ def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -
                 record |= _what_runs(plan, record, loop.runner.steps)
                 conclude("running")
                 stop.patient = True
+                stop.rescue = lambda: (loop.save(), conclude("interrupted"))
                 completed = loop.run()
         except BaseException as error:
             # A signal during an import can come out as any exception.

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from rltrain.config.schema import Config
+from rltrain.errors import RunFailed
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
+from rltrain.stop_signals import StopRequest
 from rltrain.training.engine.runner import Runner
 from rltrain.training.evaluation import Evaluator
 from rltrain.training.ledger import Ledger
 from rltrain.training.results import Progress
 from rltrain.training.saving import Saver
-from rltrain.training.signals import StopRequest
 
 _CHUNK_SECONDS = 0.25
 # Training lasts this many times as long as the last save took, before the clock asks for another.
@@ -53,12 +54,12 @@ class Loop:
             return False
         while (caught_up := self._record()) and not self._finished and not self._stopping():
             if self._save_is_due():
-                self._save()
+                self.save()
             if self._report() is False:
                 self._dismissed = True
             else:
                 self._train_chunk()
-        self._save(finished := caught_up and self._finished)
+        self.save(finished := caught_up and self._finished)
         self._report()
         return finished
 
@@ -139,7 +140,11 @@ class Loop:
         if evaluation is None:
             return None
         if self.film is not None:
-            self.film(self.runner.steps)
+            try:
+                self.film(self.runner.steps)
+            except RunFailed:
+                if not self.stop:  # the signal may have ended the simulator too
+                    raise
         ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
         # Of equal scores the later wins: it has had more training.
         if not ledger.evaluated or ledger.best_return is None or mean >= ledger.best_return:
@@ -165,7 +170,7 @@ class Loop:
         by_clock = settings.seconds > 0 and time.monotonic() >= self._save_by
         return by_clock or self._is_due(settings.every, self._saved_at)
 
-    def _save(self, finished: bool = False) -> None:
+    def save(self, finished: bool = False) -> None:
         ledger, settings, began = self.ledger, self.config.checkpoint, time.monotonic()
         if not self.config.eval.every:
             ledger.final_return, ledger.final_capped = ledger.recent_training_return(), 0

@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rltrain.config.fields import Role
 from rltrain.config.loading import parse_document
 from rltrain.config.overrides import flatten
+from rltrain.config.roles import has_role
 from rltrain.config.stored import differences
 from rltrain.envs.spaces import Spaces
 from rltrain.envs.task import Task
@@ -16,15 +18,10 @@ from rltrain.runs.checkpoints import folder_that_came_with, open_policy
 from rltrain.runs.tensor_file import DamagedFile, TensorFile
 from rltrain.training import runtime
 from rltrain.training.limits import check_network_size, require_weights_in
-from rltrain.training.plan import Plan, validate
+from rltrain.training.plan import Plan, as_it_ran, validate
 
 if TYPE_CHECKING:
     from rltrain.training.engine.policy import Policy
-
-_MUST_MATCH = (
-    *(f"network.{key}" for key in ("hidden", "activation", "layer_norm", "cnn", "encoder")),
-    *("network.normalize_pixels", "env.normalize_obs", "env.normalize_reward"),
-)
 
 
 def describe(plan: Plan, run_id: str) -> dict[str, Any]:
@@ -73,7 +70,7 @@ def load(
     scope = origins.scope_for(
         file.info.get("run_id", ""), folder_that_came_with(file.path), import_paths, document.values
     )
-    config, algorithm, settings = validate(document, scope)
+    config, algorithm, settings = validate(as_it_ran(document, scope), scope)
     if encoder := config.network.encoder:
         scope.require_harmless(encoder.id, encoder.kwargs)
     check_network_size(config, settings, task)
@@ -84,7 +81,7 @@ def load(
 
     policy = Policy(Plan(file.path.stem, config, algorithm, settings, task, scope).make_agent())
     weight_layout.require_same(policy.agent, file)
-    variables.load(policy.variables, file)
+    variables.load(policy.variables, file, optional=policy.agent.added_later)
     return policy
 
 
@@ -93,6 +90,6 @@ def require_fit(file: TensorFile, plan: Plan) -> None:
     plan = with_spaces_of(file, plan)
     theirs = parse_document(str(file.info.get("config", "")), str(file.path)).values
     for key, how in differences(flatten(theirs), flatten(plan.config.model_dump())).items():
-        if key.startswith(_MUST_MATCH):
+        if has_role(key, Role.POLICY):
             raise InputError(f"{file.path} does not fit this config: {how}. Use the same.")
     require_weights_in(file, plan.config, plan.settings, plan.task)

@@ -28,6 +28,7 @@ class Saver:
         self._run, self._policy, self._runner, self._info = run, policy, runner, info
         # Part of every full state, so that the best policy and its score are always in step.
         self._best: Arrays = {}
+        self._is_acting_as_best = False
 
     def require_finite_weights(self) -> None:
         for name, values in variables.views(self._policy.variables).items():
@@ -51,12 +52,16 @@ class Saver:
     def acting_as_best(self) -> Iterator[None]:
         newest = self._weights()
         self._assign(self._best)
+        self._is_acting_as_best = True
         try:
             yield
         finally:
             self._assign(newest)
+            self._is_acting_as_best = False
 
     def save(self, ledger: Ledger, keep: int, finished: bool) -> None:
+        if self._is_acting_as_best:  # a rescue from a hang, before anything new was trained
+            return
         runner, checkpoints = self._runner, self._checkpoints
         step = runner.steps + runner.pending_steps
         state = {f"runner/{name}": array for name, array in runner.snapshot().items()}

@@ -13,10 +13,11 @@ from rltrain.runs.checkpoints import POLICY, Checkpoints
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.runs.tensor_file import TensorFile
+from rltrain.stop_signals import StopRequest
 from rltrain.training import policy_file
 from rltrain.training.engine import variables, weight_layout
 from rltrain.training.engine.policy import Policy
-from rltrain.training.evaluation import Evaluator, safety_cap
+from rltrain.training.evaluation import Evaluator
 from rltrain.training.ledger import Ledger
 from rltrain.training.limits import require_weights_in
 from rltrain.training.loop import Loop
@@ -25,7 +26,6 @@ from rltrain.training.playing import play
 from rltrain.training.results import Progress
 from rltrain.training.runners import make_runner
 from rltrain.training.saving import Saver
-from rltrain.training.signals import StopRequest
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +64,7 @@ def assemble(
         log.info("Resuming from step %s.", f"{runner.steps + runner.pending_steps:,}")
     evaluator = None
     if config.eval.every:
-        recipe = Recipe(
-            config.env, plan.scope, plan.task.spaces, safety_cap(plan.task, config.env.cap)
-        )
+        recipe = Recipe.of(config.env, plan.scope, plan.task)
         evaluator = Evaluator(
             policy, recipe, config.eval.episodes, config.seed, Purpose.CHOOSING_BEST
         )
