@@ -146,10 +146,8 @@ class _Search:
         self.home.require_in_place()
         # Without what has no effect, which `fit` would refuse.
         unused = {u.key: u.default for u in self.terms.plan(state.best.overrides).unused}
-        best, file = (
-            self.terms.document.override(state.best.overrides | unused),
-            self.home.path / BEST,
-        )
+        best = self.terms.document.override(state.best.overrides | unused)
+        file = self.home.path / BEST
         atomic.write_text(file, yaml_text.dump(best.values))
         origins.remember(str(file.resolve()), self.terms.base.scope.found_in)
 

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ class Terms:
     space: Space
     seeds: int
     score: Score
+    _plans: dict[str, Plan] = field(default_factory=dict, init=False)
 
     @property
     def scoring(self) -> Scoring:
@@ -39,7 +40,10 @@ class Terms:
         return json.loads(json.dumps(flatten(self.base.config.model_dump(exclude={"threads"}))))
 
     def plan(self, overrides: Mapping[str, Any]) -> Plan:
-        return resolve(self.document.override(overrides), self.base.scope)
+        """Made once: a second time, the memory or the simulator that it asks for may be taken."""
+        if (key := repr(overrides)) not in self._plans:
+            self._plans[key] = resolve(self.document.override(overrides), self.base.scope)
+        return self._plans[key]
 
     def jobs(self, home: Home, number: int, params: Mapping[str, Any]) -> list[Job]:
         """Each value was checked alone, but together they may not fit, which raises."""
