@@ -112,6 +112,7 @@ def test_a_signal_ends_a_step_that_no_handler_can_interrupt(struck):
     _, messages = process.communicate(timeout=120)
     assert process.returncode == 143
     assert "pthread_mutex_lock" in messages
+    assert weights("run")["steps"] == 58
 
 
 def test_a_worker_that_hangs_in_c_does_not_outlive_a_killed_run(struck):

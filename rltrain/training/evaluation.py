@@ -17,7 +17,6 @@ from rltrain.envs.inspection import inspect_task
 from rltrain.envs.pool import Bookmark, Episode, Leaves, Recipe, choice_fault, step_fault
 from rltrain.envs.seeds import Purpose, evaluation_seeds
 from rltrain.envs.source import warn_of_changes
-from rltrain.envs.task import Task
 from rltrain.envs.workers import open_pool
 from rltrain.errors import InputError, RunFailed
 from rltrain.training.results import Evaluation
@@ -171,7 +170,3 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
     # A run keeps the reading of pictures that it began with.
     return Recipe.of(env, scope, task)._replace(spaces=policy.spaces.with_mask(task.spaces.masked))
-
-
-def safety_cap(task: Task, episode_cap: int) -> int | None:
-    return None if task.time_limit else episode_cap
