@@ -15,8 +15,8 @@ import typer
 
 import rltrain
 from rltrain.config.overrides import parse_overrides
-from rltrain.training import runtime
-from rltrain.training.plan import plan_run
+from rltrain.engine.compiler import runtime
+from rltrain.planning.plan import plan_run
 
 # Configs are tuned on seeds below this one.
 FIRST_SEED = 1000

@@ -12,7 +12,7 @@ from rltrain.config import yaml_text
 from rltrain.config.fields import UNSET, Depends, Schedule, plain, traits
 from rltrain.config.roles import dotted_fields
 from rltrain.config.schema import MAX_ENVS, MAX_LAYERS, Config
-from rltrain.training.limits import MAX_ROLLOUT, MAX_WEIGHTS
+from rltrain.planning.limits import MAX_ROLLOUT, MAX_WEIGHTS
 
 INTRODUCTION = f"""\
 # Config reference

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from rltrain.experiments.comparison import compare as compare
     from rltrain.experiments.sweep import sweep as sweep
     from rltrain.experiments.tuning import tune as tune
-    from rltrain.training.evaluation import evaluate as evaluate
-    from rltrain.training.exporting import export as export
-    from rltrain.training.fitting import fit as fit
-    from rltrain.training.fitting import resume as resume
-    from rltrain.training.playing import play as play
-    from rltrain.training.policy_file import load as load
+    from rltrain.policies.evaluating import evaluate as evaluate
+    from rltrain.policies.exporting import export as export
+    from rltrain.policies.playing import play as play
+    from rltrain.policies.policy_file import load as load
+    from rltrain.training.starting import fit as fit
+    from rltrain.training.starting import resume as resume
 
 # Each name loads on first use, so that importing rltrain costs nothing.
 _MODULES = {
@@ -24,13 +24,13 @@ _MODULES = {
     "Interrupted": "errors",
     "RunFailed": "errors",
     "compare": "experiments.comparison",
-    "evaluate": "training.evaluation",
-    "export": "training.exporting",
-    "fit": "training.fitting",
-    "load": "training.policy_file",
-    "play": "training.playing",
+    "evaluate": "policies.evaluating",
+    "export": "policies.exporting",
+    "fit": "training.starting",
+    "load": "policies.policy_file",
+    "play": "policies.playing",
     "register": "algorithms.registry",
-    "resume": "training.fitting",
+    "resume": "training.starting",
     "sweep": "experiments.sweep",
     "tune": "experiments.tuning",
 }

@@ -17,7 +17,7 @@ def pytest_configure(config):
         os.environ.setdefault("RLTRAIN_CACHE_DIR", str(Path(home.name, "cache")))
         os.environ["RLTRAIN_DATA_DIR"] = str(Path(home.name, "data"))
     os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
-    from rltrain.training import runtime
+    from rltrain.engine.compiler import runtime
 
     runtime.own_process()
     runtime.start(threads=1)

@@ -11,9 +11,9 @@ from pruning import without_unused
 
 import rltrain
 from rltrain.config.overrides import apply_overrides
+from rltrain.planning.plan import plan_run
 from rltrain.runs.checkpoints import Checkpoints, open_policy
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import plan_run
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-P", "-m", "rltrain"]
@@ -57,7 +57,7 @@ def probe(name, **kwargs):
 
 def build(algorithm, env, **overrides):
     """An agent and the runner that trains it, without a run folder."""
-    from rltrain.training.trainer import make_runner
+    from rltrain.training.assembling import make_runner
 
     plan = plan_run(config(algorithm, env, **overrides), strict=False)
     agent = plan.make_agent()

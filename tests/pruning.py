@@ -1,7 +1,7 @@
 """For tests that give every algorithm the same small settings, which some have no use for."""
 
 from rltrain.config.overrides import apply_overrides
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 
 def without_unused(config):

@@ -22,8 +22,8 @@ from rltrain.errors import InputError
 from rltrain.experiments.comparison import compare
 from rltrain.experiments.comparison.files import save
 from rltrain.experiments.comparison.plots import band
+from rltrain.planning.plan import plan_run
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import plan_run
 from rltrain.training.results import FitResult
 
 BASE = Config.model_validate(

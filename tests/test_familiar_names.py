@@ -7,7 +7,7 @@ from helpers import REPOSITORY
 
 from rltrain import InputError
 from rltrain.config.loading import parse_document
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 
 @pytest.mark.parametrize(

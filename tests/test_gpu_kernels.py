@@ -9,8 +9,7 @@ from tensorflow.core.framework.function_pb2 import FunctionDefLibrary
 from tensorflow.python.framework import kernels
 
 from rltrain.algorithms.registry import ALGORITHMS
-from rltrain.training import compile_cache
-from rltrain.training.engine import program
+from rltrain.engine.compiler import compile_cache, program
 
 # TensorFlow moves an operation to the host by itself, unless it touches a variable.
 ON_THE_HOST = {

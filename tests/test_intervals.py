@@ -8,7 +8,7 @@ import pytest
 
 from rltrain.experiments.comparison.groups import Group
 from rltrain.experiments.comparison.plots import band
-from rltrain.training.results import Evaluation
+from rltrain.policies.scores import Evaluation
 
 
 def group_of(columns):

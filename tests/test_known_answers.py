@@ -10,10 +10,10 @@ import tensorflow as tf
 from helpers import build, config, metric_rows, probe, train
 
 import rltrain
+from rltrain.planning.plan import plan_run
 from rltrain.rl.optimizer import differentiate
 from rltrain.rl.rollout import Rollout, rollout_specs
 from rltrain.rl.trust_region import fisher_vector_product
-from rltrain.training.plan import plan_run
 
 TWO_STATES = probe("Table", kind="constant")
 GAMMA = 0.5

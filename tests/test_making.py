@@ -15,9 +15,9 @@ import rltrain
 from rltrain import InputError
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
+from rltrain.envs.checking import try_out
 from rltrain.envs.making import make_env
-from rltrain.envs.trial import try_out
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 
 @pytest.fixture

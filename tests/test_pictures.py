@@ -12,7 +12,7 @@ import rltrain
 from rltrain import InputError
 from rltrain.envs.spaces import Spaces
 from rltrain.networks.sizes import layer_widths
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
 

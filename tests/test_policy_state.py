@@ -7,8 +7,8 @@ from helpers import config, final_state, probe, train, weights
 
 import rltrain
 from rltrain import InputError
-from rltrain.training.engine.policy import Policy
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
+from rltrain.policies.policy import Policy
 
 
 def test_a_masked_policy_needs_a_mask_that_allows_something():

@@ -16,9 +16,9 @@ from helpers import cli, cli_json
 from sweep_helpers import LENGTHS, Project, fingerprint, outcome, statuses, wait_until
 
 from rltrain.experiments.workers import run_copy
-from rltrain.runs import origins
+from rltrain.planning.plan import plan_run
+from rltrain.runs import own_runs
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import plan_run
 
 pytest.importorskip("ray")
 AUTH = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
@@ -68,7 +68,7 @@ def test_a_sweep_survives_a_lost_ray_worker_and_a_stop_and_equals_fit_alone(addr
     assert all(module.parent != project.folder for _, module in project.trainers())
     assert fingerprint(first.path) == finished
     assert Path(first.read_record()["checkpoint"]).is_relative_to("out")
-    assert origins.scope_for(lost.read_record()["id"], lost.path, ()).folders == (project.folder,)
+    assert own_runs.scope_for(lost.read_record()["id"], lost.path, ()).folders == (project.folder,)
     assert lost.read_record()["source"] == plan_run(project.config).task.source != {}
     project.assert_same_as_fit_alone(runs)
 

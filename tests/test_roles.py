@@ -7,7 +7,7 @@ from rltrain.algorithms.settings.base import Settings
 from rltrain.config.fields import UNSET, Role, Size, option, plain, traits
 from rltrain.config.roles import as_it_began, dotted_fields, has_role, rules_out_twin, value_at
 from rltrain.config.schema import Config, EnvConfig
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 # Another value for each key that is no number or flag.
 OTHER = {
@@ -28,7 +28,7 @@ OTHER = {
 
 def test_a_key_changes_the_compile_caches_key_unless_its_field_says_that_it_need_not(monkeypatch):
     from rltrain.config.overrides import apply_overrides
-    from rltrain.training.engine import agent_programs
+    from rltrain.engine.compiler import agent_programs
 
     agent = plan_run({"algorithm": "random", "env": "CartPole-v1"}).make_agent()
     setup, base = agent.setup, agent.setup.config.model_dump()

@@ -8,7 +8,7 @@ import pytest
 from helpers import config
 
 import rltrain
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 LAKE = '''
 """A lake."""

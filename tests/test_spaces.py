@@ -12,7 +12,7 @@ import rltrain
 from rltrain import InputError
 from rltrain.algorithms.registry import ALGORITHMS
 from rltrain.envs.making import make_env
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 POLICY_GRADIENT = ["reinforce", "actor_critic", "a2c", "a3c", "trpo", "ppo"]
 TABLES = ["monte_carlo", "sarsa", "q_learning"]

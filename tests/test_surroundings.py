@@ -9,7 +9,7 @@ from pathlib import Path
 from helpers import WITH_PROBES, config, probe, same_arrays, weights
 
 import rltrain
-from rltrain.training import compile_cache
+from rltrain.engine.compiler import compile_cache
 
 PICTURES = config(
     "a2c",

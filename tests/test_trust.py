@@ -11,7 +11,7 @@ from helpers import config
 
 import rltrain
 from rltrain import InputError
-from rltrain.runs import origins
+from rltrain.runs import own_runs
 from rltrain.runs.tensor_file import TensorFile, write_tensors
 
 OWN = "from gymnasium.envs.toy_text import FrozenLakeEnv as Lake"
@@ -106,7 +106,7 @@ def test_a_small_checkpoint_cannot_claim_a_large_policy():
 def test_a_note_from_the_first_release_still_finds_the_module(monkeypatch, tmp_path):
     train_on_own_lake("run")
     shutil.rmtree("data")
-    origins.remember(json.loads(Path("run/run.json").read_text())["id"], [tmp_path])
+    own_runs.remember(json.loads(Path("run/run.json").read_text())["id"], [tmp_path])
     monkeypatch.chdir("run")
     assert rltrain.evaluate(rltrain.load("."), 1).episodes == 1
 

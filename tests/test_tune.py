@@ -13,8 +13,8 @@ from sweep_helpers import Project, fingerprint, outcome, statuses
 import rltrain
 from rltrain.algorithms.registry import ALGORITHMS
 from rltrain.errors import InputError
+from rltrain.planning.plan import plan_run
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import plan_run
 
 pytest.importorskip("optuna")
 from optuna.distributions import FloatDistribution, IntDistribution

@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 from helpers import config
 
+from rltrain.engine.compiled import make_twin
+from rltrain.planning.plan import plan_run
 from rltrain.rl.random import Random
-from rltrain.training.engine.compiled import make_twin
-from rltrain.training.plan import plan_run
 
 
 def task_of(env, **overrides):

@@ -10,7 +10,7 @@ from rltrain import InputError
 from rltrain.config import yaml_text
 from rltrain.config.loading import load_document
 from rltrain.config.overrides import parse_overrides
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
 
 
 def plan(line, **options):
@@ -88,7 +88,7 @@ def test_a_short_trial_of_a_config_says_that_it_learns_nothing():
 
 
 def test_in_a_sweep_one_run_that_uses_a_setting_is_enough():
-    from rltrain.training.unused import refuse_unused
+    from rltrain.planning.unused import refuse_unused
 
     def plans(*choices):
         return [plan(f"ppo_cartpole params.target_kl=0.02 {c}", strict=False) for c in choices]

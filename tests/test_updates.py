@@ -8,12 +8,12 @@ import pytest
 import tensorflow as tf
 from helpers import config
 
+from rltrain.planning.plan import plan_run
 from rltrain.rl.normalization import RewardScale
 from rltrain.rl.random import Random
 from rltrain.rl.replay import Sample
 from rltrain.rl.rollout import Rollout
 from rltrain.rl.state import zeros
-from rltrain.training.plan import plan_run
 
 RATE, TAU, ROWS = 0.1, 0.25, 6
 REWARD = np.array([1.0, -2.0, 0.5, 3.0, 0.0, -0.25])

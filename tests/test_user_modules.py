@@ -12,10 +12,10 @@ from rltrain import InputError
 from rltrain.algorithms.agent import Setup
 from rltrain.algorithms.ppo import PPO
 from rltrain.algorithms.random import UniformRandom
+from rltrain.planning.plan import plan_run
 from rltrain.rl.state import zeros
 from rltrain.runs.tensor_file import TensorFile, write_tensors
-from rltrain.training.plan import plan_run
-from rltrain.training.trainer import make_runner
+from rltrain.training.assembling import make_runner
 
 EXAMPLES = REPOSITORY / "examples"
 

@@ -7,9 +7,9 @@ import pytest
 from helpers import config
 
 from rltrain import InputError
+from rltrain.engine import weight_layout
+from rltrain.planning.plan import plan_run
 from rltrain.runs.tensor_file import TensorFile, write_tensors
-from rltrain.training.engine import weight_layout
-from rltrain.training.plan import plan_run
 
 
 class Gains(keras.Layer):

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from benchmarks.solo import throughput, waits
-from rltrain.training import runtime
+from rltrain.engine.compiler import runtime
 
 
 def main(

@@ -84,8 +84,8 @@ def peak_memory(*arguments: str, steps: int) -> str:
 def bookkeeping_share() -> str:
     """Timed inside one run, because two runs differ by more than this."""
     from rltrain.cli.progress import showing_progress
-    from rltrain.training.fitting import fit
     from rltrain.training.loop import Loop
+    from rltrain.training.starting import fit
 
     spent = dict.fromkeys(("_record", "_save", "_report", "run"), 0.0)
 
@@ -104,7 +104,7 @@ def bookkeeping_share() -> str:
         ["cat"], stdin=screen, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     with (
-        mock.patch("rltrain.training.trainer.Loop", stopwatch),
+        mock.patch("rltrain.training.assembling.Loop", stopwatch),
         mock.patch("sys.stderr", os.fdopen(terminal, "w")),
         showing_progress(quiet=False) as view,
     ):

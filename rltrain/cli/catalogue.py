@@ -36,16 +36,16 @@ def check(
 ) -> None:
     """Try a config and its environment, and show the resolved config and its memory."""
     from rltrain.config.overrides import parse_overrides
-    from rltrain.training import preview
-    from rltrain.training.plan import plan_run
+    from rltrain.planning import checking
+    from rltrain.planning.plan import plan_run
 
     with working(quiet):
         plan = plan_run(config, parse_overrides(overrides or ()), import_paths or ())
-        report = preview.check(plan)
+        report = checking.check(plan)
     if as_json:
         print_json(report)
         return
-    from rltrain.training.limits import gigabytes
+    from rltrain.planning.limits import gigabytes
 
     memory = {name: gigabytes(size) for name, size in report["memory_bytes"].items()}
     print(plan.config.to_yaml())
@@ -78,10 +78,10 @@ def new(
 ) -> None:
     """Write a commented config, with defaults that suit the environment's spaces."""
     from rltrain.config import yaml_text
+    from rltrain.planning.new_config import starting_config
+    from rltrain.planning.plan import plan_run
     from rltrain.runs.atomic import write_text
     from rltrain.runs.folder import writing_to
-    from rltrain.training.plan import plan_run
-    from rltrain.training.preview import starting_config
 
     if out is not None and out.exists():
         raise InputError(f"{out} already exists. Choose another --out.")

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from rltrain import streams
+from rltrain.engine.compiler import runtime
 from rltrain.errors import Interrupted, RltrainError
 from rltrain.stop_signals import listen_in_thread
-from rltrain.training import runtime
 
 _SHOW_CURSOR = b"\x1b[?25h\n"
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from rltrain.cli.live_view import Bar, Overview, showing
 from rltrain.cli.output import figure
+from rltrain.engine.averages import RETURN
 from rltrain.training.results import Progress
-from rltrain.training.tally import RETURN
 
 if TYPE_CHECKING:
     from rltrain.experiments.sweep import Sweep

@@ -27,7 +27,7 @@ def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
 
 class _Worker(ChildProcess):
     def __init__(self, rows: np.ndarray) -> None:
-        super().__init__("rltrain.envs.worker_main")
+        super().__init__("rltrain.envs.worker_process")
         self.rows = slice(rows[0], rows[-1] + 1)
 
     def send(self, message: Any) -> None:

@@ -19,14 +19,14 @@ def record_from_checkpoints(folder: Path) -> dict[str, Any] | None:
             policy = TensorFile(path, "policy")
             text, steps = policy.info["config"], int(policy.read("steps"))
             total = yaml_text.parse(text, str(path))[0]["total_steps"]
-            ledger = peek(path.with_name(path.name.replace("policy", "state"))).get("ledger", {})
-            finished = ledger and (steps >= total or ledger["solved_under"] == total)
+            board = peek(path.with_name(path.name.replace("policy", "state"))).get("ledger", {})
+            finished = board and (steps >= total or board["solved_under"] == total)
             return {
                 "format": FORMAT,
                 "id": policy.info["run_id"],
                 "status": "completed" if finished else "interrupted",
                 "steps": steps,
-                **{key: ledger[key] for key in _SCORES if key in ledger},
+                **{key: board[key] for key in _SCORES if key in board},
                 **{key: policy.info[key] for key in ("config", "source") if key in policy.info},
             }
     return None

@@ -1,1 +1,1 @@
-"""Planning, training, evaluating and exporting."""
+"""One fit: `starting` or `continuing`, `running`, `assembling`, the `loop`, and `saving`."""

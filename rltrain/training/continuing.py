@@ -10,10 +10,10 @@ from rltrain.config.fields import Role
 from rltrain.config.loading import Document, parse_document
 from rltrain.config.overrides import flatten, long_form
 from rltrain.config.roles import as_it_began, has_role
-from rltrain.config.stored import differences, is_among, presumably_given
+from rltrain.config.saved_settings import differences, is_among, presumably_given
 from rltrain.errors import InputError
+from rltrain.planning.plan import Plan
 from rltrain.runs.folder import RunFolder
-from rltrain.training.plan import Plan
 
 _NAMING_CODE = ("algorithm", "network.encoder")
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from rltrain.config.schema import Config
+from rltrain.engine.runner import Runner
 from rltrain.errors import RunFailed
+from rltrain.policies.evaluator import Evaluator
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.stop_signals import StopRequest
-from rltrain.training.engine.runner import Runner
-from rltrain.training.evaluation import Evaluator
-from rltrain.training.ledger import Ledger
 from rltrain.training.results import Progress
 from rltrain.training.saving import Saver
+from rltrain.training.scoreboard import Scoreboard
 
 _CHUNK_SECONDS = 0.25
 # Training lasts this many times as long as the last save took, before the clock asks for another.
@@ -31,7 +31,7 @@ class Loop:
     film: Callable[[int], object] | None
     saver: Saver
     log: MetricLog
-    ledger: Ledger
+    board: Scoreboard
     stop: StopRequest
     callback: Callable[[Progress], bool | None] | None
     # `time.monotonic()` at which the run would have begun, had it never been stopped.
@@ -66,9 +66,9 @@ class Loop:
     @property
     def _finished(self) -> bool:
         total, stop_at = self.config.total_steps, self.config.eval.stop_at
-        score = self.ledger.final_return
+        score = self.board.final_return
         solved = stop_at is not None and score is not None and score >= stop_at
-        return self.runner.steps >= total or (solved and self.ledger.solved_under == total)
+        return self.runner.steps >= total or (solved and self.board.solved_under == total)
 
     def _stopping(self) -> bool:
         return bool(self.stop) or self._dismissed
@@ -79,11 +79,11 @@ class Loop:
         due = [(runner.steps // every + 1) * every for every in intervals if every]
         began, before = time.monotonic(), runner.steps + runner.pending_steps
         deadline = began + _CHUNK_SECONDS
-        tally = runner.advance(
+        averages = runner.advance(
             min(config.total_steps, *due), lambda: bool(self.stop) or time.monotonic() > deadline
         )
         self.saver.require_finite_weights()
-        self.ledger.gather(tally)
+        self.board.gather(averages)
         pace = (runner.steps + runner.pending_steps - before) / (time.monotonic() - began)
         self._pace += (pace - self._pace) * (0.2 if self._pace else 1.0)
 
@@ -95,43 +95,43 @@ class Loop:
 
     def _rescore_best(self) -> bool:
         """A score from other episodes, or another version of the task, is no bar for new ones."""
-        ledger = self.ledger
-        if ledger.evaluated and ledger.terms and ledger.terms != self.terms:
-            if other_task := ledger.terms["source"] != self.terms["source"]:
+        board = self.board
+        if board.evaluated and board.terms and board.terms != self.terms:
+            if other_task := board.terms["source"] != self.terms["source"]:
                 self.saver.set_best_aside()
-                ledger.final_return, ledger.recent, ledger.unlogged = None, [], {}
+                board.final_return, board.recent, board.unlogged = None, [], {}
             if self.evaluator is None:
-                ledger.evaluated = not other_task
+                board.evaluated = not other_task
                 return True
             with self.saver.acting_as_best():
                 evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
             if evaluation is None:
                 return False
-            ledger.best_return, ledger.best_capped = evaluation.mean, evaluation.capped
-        ledger.terms = self.terms
+            board.best_return, board.best_capped = evaluation.mean, evaluation.capped
+        board.terms = self.terms
         return True
 
     def _record(self) -> bool:
         """Evaluate and log if it is time. False if a stop cut the evaluation short."""
-        ledger, steps, every = self.ledger, self.runner.steps, self.config.eval.every
+        board, steps, every = self.board, self.runner.steps, self.config.eval.every
         scores: dict[str, float] | None = {}
-        at_warm_start = self.warm_start and not (steps or ledger.evaluated)
-        if self._is_due(every, ledger.evaluated_at) or (every and at_warm_start):
+        at_warm_start = self.warm_start and not (steps or board.evaluated)
+        if self._is_due(every, board.evaluated_at) or (every and at_warm_start):
             scores = self._evaluate()
         if scores is None:
             return False
         # An extended run may evaluate at a step that already has its row.
-        if (steps > ledger.logged_at or at_warm_start) and (
-            scores or self._is_due(self.config.log.every, ledger.logged_at)
+        if (steps > board.logged_at or at_warm_start) and (
+            scores or self._is_due(self.config.log.every, board.logged_at)
         ):
             seconds = time.monotonic() - self.origin
-            pace = (steps - ledger.logged_at) / (seconds - ledger.logged_seconds)
-            row = {"seconds": seconds, "steps_per_second": pace, **ledger.close_row(), **scores}
+            pace = (steps - board.logged_at) / (seconds - board.logged_seconds)
+            row = {"seconds": seconds, "steps_per_second": pace, **board.close_row(), **scores}
             row = {name: figure for name, figure in row.items() if math.isfinite(figure)}
             self.log.write(steps, row)
-            ledger.newest_metrics |= row
+            board.newest_metrics |= row
             self._unreported |= row
-            ledger.logged_at, ledger.logged_seconds = steps, seconds
+            board.logged_at, board.logged_seconds = steps, seconds
         return True
 
     def _evaluate(self) -> dict[str, float] | None:
@@ -145,15 +145,15 @@ class Loop:
             except RunFailed:
                 if not self.stop:  # the signal may have ended the simulator too
                     raise
-        ledger, mean, stop_at = self.ledger, evaluation.mean, self.config.eval.stop_at
+        board, mean, stop_at = self.board, evaluation.mean, self.config.eval.stop_at
         # Of equal scores the later wins: it has had more training.
-        if not ledger.evaluated or ledger.best_return is None or mean >= ledger.best_return:
-            ledger.best_return, ledger.best_capped = mean, evaluation.capped
+        if not board.evaluated or board.best_return is None or mean >= board.best_return:
+            board.best_return, board.best_capped = mean, evaluation.capped
             self.saver.mark_best()
-        ledger.evaluated_at, ledger.final_return = self.runner.steps, mean
-        ledger.evaluated, ledger.final_capped = True, evaluation.capped
+        board.evaluated_at, board.final_return = self.runner.steps, mean
+        board.evaluated, board.final_capped = True, evaluation.capped
         if stop_at is not None and mean >= stop_at:
-            ledger.solved_under = self.config.total_steps
+            board.solved_under = self.config.total_steps
         scores = {
             "return": mean,
             "return_std": evaluation.std,
@@ -171,14 +171,14 @@ class Loop:
         return by_clock or self._is_due(settings.every, self._saved_at)
 
     def save(self, finished: bool = False) -> None:
-        ledger, settings, began = self.ledger, self.config.checkpoint, time.monotonic()
+        board, settings, began = self.board, self.config.checkpoint, time.monotonic()
         if not self.config.eval.every:
-            ledger.final_return, ledger.final_capped = ledger.recent_training_return(), 0
-        if not ledger.evaluated:
-            ledger.best_return, ledger.evaluated_at = ledger.final_return, 0
+            board.final_return, board.final_capped = board.recent_training_return(), 0
+        if not board.evaluated:
+            board.best_return, board.evaluated_at = board.final_return, 0
             self.saver.mark_best()
-        ledger.seconds, ledger.log_lengths = began - self.origin, self.log.sync()
-        self.saver.save(ledger, settings.keep, finished)
+        board.seconds, board.log_lengths = began - self.origin, self.log.sync()
+        self.saver.save(board, settings.keep, finished)
         now = time.monotonic()
         self._saved_at = self.runner.steps
         self._save_by = now + max(settings.seconds, _TRAINING_PER_SAVE * (now - began))
@@ -190,7 +190,7 @@ class Loop:
             self.runner.steps + self.runner.pending_steps,
             time.monotonic() - self.origin,
         )
-        metrics, new, self._unreported = dict(self.ledger.newest_metrics), self._unreported, {}
+        metrics, new, self._unreported = dict(self.board.newest_metrics), self._unreported, {}
         total = self.config.total_steps
         return self.callback(
             Progress(self.folder.shown, steps, total, seconds, self._pace, metrics, new)

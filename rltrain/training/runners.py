@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
+from rltrain.engine.asynchronous import AsynchronousRunner
+from rltrain.engine.compiled import CompiledRunner
+from rltrain.engine.compiler.agent_programs import uses_xla
+from rltrain.engine.hosted import HostedRunner
+from rltrain.engine.runner import Rollouts, Runner
 from rltrain.envs.pool import Recipe
 from rltrain.envs.replaying import ReplayingPool
-from rltrain.training.engine.agent_programs import uses_xla
-from rltrain.training.engine.asynchronous import AsynchronousRunner
-from rltrain.training.engine.compiled import CompiledRunner
-from rltrain.training.engine.hosted import HostedRunner
-from rltrain.training.engine.runner import Rollouts, Runner
-from rltrain.training.plan import Plan
+from rltrain.planning.plan import Plan
 
 
 def make_runner(plan: Plan, agent: Any) -> Runner:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from rltrain.engine import variables
+from rltrain.engine.runner import Runner
 from rltrain.errors import RunFailed
+from rltrain.policies.policy import Policy
 from rltrain.runs import atomic, sparse
 from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.tensor_file import TensorFile, write_tensors
-from rltrain.training.engine import variables
-from rltrain.training.engine.policy import Policy
-from rltrain.training.engine.runner import Runner
-from rltrain.training.ledger import Ledger
+from rltrain.training.scoreboard import Scoreboard
 
 Arrays = dict[str, np.ndarray]
 
@@ -59,7 +59,7 @@ class Saver:
             self._assign(newest)
             self._is_acting_as_best = False
 
-    def save(self, ledger: Ledger, keep: int, finished: bool) -> None:
+    def save(self, board: Scoreboard, keep: int, finished: bool) -> None:
         if self._is_acting_as_best:  # a rescue from a hang, before anything new was trained
             return
         runner, checkpoints = self._runner, self._checkpoints
@@ -68,20 +68,20 @@ class Saver:
         state |= {f"best/{name}": array for name, array in self._best.items()}
         for name, array in variables.views(runner.variables(), "variables/").items():
             state |= sparse.pack(name, array)
-        info = self._info | {"ledger": asdict(ledger)}
+        info = self._info | {"ledger": asdict(board)}
         write_tensors(checkpoints.path(STATE, step), STATE, state, info)
         # After the state, so that a policy without one means that someone deleted it.
         newest = variables.views(self._policy.variables)
         write_tensors(checkpoints.path(POLICY, step), POLICY, newest, self._info)
         checkpoints.prune(step, keep, finished)
 
-    def restore(self, state: TensorFile) -> Ledger:
+    def restore(self, state: TensorFile) -> Scoreboard:
         variables.load(self._runner.variables(), state, "variables/")
         self._runner.restore(state, "runner/")
         self._best = state.read_under("best/")
         if self._best:
             self._write_best()
-        return Ledger(**state.info["ledger"])
+        return Scoreboard(**state.info["ledger"])
 
     @property
     def _checkpoints(self) -> Checkpoints:

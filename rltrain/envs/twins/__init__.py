@@ -3,6 +3,7 @@
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from rltrain.config.roles import rules_out_twin
 from rltrain.config.schema import EnvConfig
 from rltrain.envs.stock import is_stock
 
@@ -39,9 +40,7 @@ def twin_name(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> str | None:
         return None
     name, implemented = _TWINS[stock_class]
     modified = (
-        config.wrappers
-        or config.log_info
-        or config.workers
+        rules_out_twin(config)
         or spec.id not in gym.registry
         # With a module before one of Gymnasium's ids, that module's version of it is meant.
         or (":" in config.id and spec.id.partition("-v")[0] in _STOCK_NAMES)

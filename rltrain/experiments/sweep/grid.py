@@ -16,7 +16,7 @@ from rltrain.config.overrides import split_override
 from rltrain.config.schema import Config
 from rltrain.errors import InputError
 from rltrain.experiments.home import anchored
-from rltrain.training.plan import Plan, plan_run
+from rltrain.planning.plan import Plan, plan_run
 
 MAX_RUNS = 10_000
 _LONGEST_NAME = 120

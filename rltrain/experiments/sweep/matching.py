@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrain.config.overrides import flatten
-from rltrain.config.stored import is_among
+from rltrain.config.saved_settings import is_among
 from rltrain.errors import InputError
 from rltrain.experiments.home import Home
 from rltrain.experiments.settings import identity, settings_of

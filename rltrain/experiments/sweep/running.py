@@ -16,12 +16,12 @@ from rltrain.experiments.sweep.matching import find_places
 from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.experiments.workers.jobs import Job
+from rltrain.planning.unused import refuse_unused
 from rltrain.runs.folder import RunFolder
-from rltrain.runs.origins import resolve_all
+from rltrain.runs.own_runs import resolve_all
 from rltrain.training.continuing import has_begun, is_finished
-from rltrain.training.lifecycle import recorded_result
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.unused import refuse_unused
+from rltrain.training.running import recorded_result
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from rltrain.config.loading import load_document
 from rltrain.config.overrides import flatten
-from rltrain.config.stored import differences, is_among
+from rltrain.config.saved_settings import differences, is_among
 from rltrain.errors import InputError
 from rltrain.experiments.home import Home
 from rltrain.experiments.settings import settings_of
@@ -21,7 +21,7 @@ from rltrain.experiments.tuning.terms import Terms, folder_of
 from rltrain.experiments.versions import require_same_source
 from rltrain.runs.folder import RunFolder
 from rltrain.training.continuing import has_begun
-from rltrain.training.lifecycle import recorded_result
+from rltrain.training.running import recorded_result
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from rltrain.config import yaml_text
 from rltrain.config.loading import ConfigSource, load_document
 from rltrain.config.overrides import flatten
-from rltrain.config.stored import is_among
+from rltrain.config.saved_settings import is_among
 from rltrain.errors import InputError, Interrupted, RltrainError, RunFailed
 from rltrain.experiments.home import Home, claimed
 from rltrain.experiments.sweep.grid import MAX_RUNS
@@ -34,8 +34,8 @@ from rltrain.experiments.tuning.study import FILE, open_study, seed_sampler, unf
 from rltrain.experiments.tuning.terms import Terms, folder_of
 from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
-from rltrain.runs import atomic, origins
-from rltrain.training.plan import plan_run
+from rltrain.planning.plan import plan_run
+from rltrain.runs import atomic, own_runs
 
 _STATUS = {"COMPLETE": "completed", "PRUNED": "pruned", "FAIL": "failed"}
 
@@ -149,7 +149,7 @@ class _Search:
         best = self.terms.document.override(state.best.overrides | unused)
         file = self.home.path / BEST
         atomic.write_text(file, yaml_text.dump(best.values))
-        origins.remember(str(file.resolve()), self.terms.base.scope.found_in)
+        own_runs.remember(str(file.resolve()), self.terms.base.scope.found_in)
 
     def _describe(self, trial: FrozenTrial) -> Trial:
         return Trial(

@@ -17,10 +17,10 @@ from rltrain.config import yaml_text
 from rltrain.config.fields import Number, Section, option
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten
-from rltrain.config.stored import is_among
+from rltrain.config.saved_settings import is_among
 from rltrain.errors import InputError
-from rltrain.training.plan import Plan
-from rltrain.training.unused import refuse_unused
+from rltrain.planning.plan import Plan
+from rltrain.planning.unused import refuse_unused
 
 Space = dict[str, BaseDistribution]
 SpaceSource = str | Path | Mapping[str, Any]

@@ -11,14 +11,14 @@ import optuna
 
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten
-from rltrain.config.stored import differences, is_among, with_defaults
+from rltrain.config.saved_settings import differences, is_among, with_defaults
 from rltrain.errors import InputError
 from rltrain.experiments.home import Home
 from rltrain.experiments.tuning.scoring import Score, Scoring
 from rltrain.experiments.tuning.space import Space, as_overrides
 from rltrain.experiments.versions import require_same_source
 from rltrain.experiments.workers.jobs import Job
-from rltrain.training.plan import Plan, resolve
+from rltrain.planning.plan import Plan, resolve
 
 log = logging.getLogger(__name__)
 

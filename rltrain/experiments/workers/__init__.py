@@ -8,7 +8,7 @@ from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.experiments.workers.jobs import Needs
 from rltrain.experiments.workers.own_modules import own_modules
 from rltrain.experiments.workers.ray_cluster import ray_dispatcher
-from rltrain.training.plan import Plan
+from rltrain.planning.plan import Plan
 
 
 def dispatching(

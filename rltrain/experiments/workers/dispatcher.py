@@ -12,8 +12,8 @@ from rltrain.experiments.workers.jobs import Job, Needs
 from rltrain.experiments.workers.local_worker import LocalWorker
 from rltrain.machine import available_memory, usable_cores
 from rltrain.stop_signals import StopRequest
-from rltrain.training.lifecycle import Callback
 from rltrain.training.results import FitResult, Progress
+from rltrain.training.running import Callback
 
 # How long a stopped worker gets to save its run. One that takes longer is hung.
 SAVING_SECONDS = 30.0

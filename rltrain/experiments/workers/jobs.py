@@ -9,11 +9,11 @@ from rltrain.config.imports import ImportScope
 from rltrain.config.loading import Document
 from rltrain.errors import InputError
 from rltrain.experiments.home import Home
+from rltrain.planning.limits import memory_needed
+from rltrain.planning.plan import Plan
 from rltrain.runs.folder import RunFolder
-from rltrain.training.lifecycle import recorded_result
-from rltrain.training.limits import memory_needed
-from rltrain.training.plan import Plan
 from rltrain.training.results import FitResult
+from rltrain.training.running import recorded_result
 
 
 class WorkerLost(FitResult):

@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from rltrain.config.places import is_installed
-from rltrain.training.plan import Plan
+from rltrain.planning.plan import Plan
 
 
 def own_modules(plan: Plan, working_folder: Path) -> list[Path]:

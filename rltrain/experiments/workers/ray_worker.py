@@ -13,9 +13,9 @@ from rltrain.errors import InputError
 from rltrain.experiments.workers.jobs import Job, Obstructed, WorkerLost
 from rltrain.experiments.workers.ray_actor import News, RayActor
 from rltrain.experiments.workers.run_copy import PIECE_BYTES, Files, Listing
-from rltrain.runs import atomic, origins
-from rltrain.training.lifecycle import recorded_result
+from rltrain.runs import atomic, own_runs
 from rltrain.training.results import FitResult, Progress
+from rltrain.training.running import recorded_result
 
 _POLL_SECONDS = 0.2
 _CLOSING_SECONDS = 10.0
@@ -93,7 +93,7 @@ class RayWorker:
             if run.holds_run() and run.config_file.exists():
                 # The node noted its own paths, for the run and for the user's modules.
                 record = run.read_record()
-                origins.remember(
+                own_runs.remember(
                     record["id"], self._module_folders, load_document(run.config_file).values
                 )
                 run.write_record(record | self._job.shown(recorded_result(run)).to_json())

@@ -12,15 +12,15 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 
+from rltrain.engine.compiler import runtime
 from rltrain.errors import Interrupted, RltrainError
 from rltrain.experiments.versions import changed_modules
 from rltrain.experiments.workers.jobs import Job, Obstructed
+from rltrain.planning.plan import resolve
 from rltrain.runs.folder import RunFolder
-from rltrain.training import runtime
-from rltrain.training.fitting import fit_plan
-from rltrain.training.lifecycle import Callback
-from rltrain.training.plan import resolve
 from rltrain.training.results import FitResult, Progress
+from rltrain.training.running import Callback
+from rltrain.training.starting import fit_plan
 
 _REPORT_SECONDS = 0.5
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)

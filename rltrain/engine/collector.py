@@ -1,0 +1,159 @@
+"""Collecting rollouts from a pool of Gymnasium environments."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rltrain.engine.averages import LENGTH, RETURN, Averages
+from rltrain.engine.compiler.acting_program import ActingProgram
+from rltrain.engine.learner import Learner
+from rltrain.engine.rows import Columns, Row
+from rltrain.engine.runner import Pause, Rollouts
+from rltrain.envs.episode_cap import EpisodeCap
+from rltrain.envs.pool import Episode, Leaves, Recipe, choice_fault, step_fault
+from rltrain.envs.replaying import ResumablePool
+from rltrain.envs.seeds import EpisodeSeeds, training_seeds
+from rltrain.envs.spaces import all_finite
+from rltrain.errors import RunFailed
+from rltrain.rl.rollout import observation_specs
+from rltrain.stop_signals import StopRequest
+
+log = logging.getLogger(__name__)
+
+OpenPool = Callable[[Recipe, list[EpisodeSeeds]], ResumablePool]
+
+
+class Collector:
+    def __init__(
+        self, learner: Learner, rollouts: Rollouts, columns: Columns, open_pool: OpenPool
+    ) -> None:
+        agent, (length, recipe, xla) = learner.agent, rollouts
+        self._learner, self._spaces, self._length = learner, agent.spaces, length
+        self._copies = agent.num_envs
+        leaves = observation_specs(agent.spaces, self._copies)
+
+        def acting(tick: tf.Tensor, *tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return learner.act(dict(zip(leaves, tensors, strict=True)), learner.step_random(tick))
+
+        self._act = ActingProgram(
+            agent, "act", acting, [*leaves.values()], learner.variables(), xla, length
+        )
+        self._columns = columns
+        # Counted here, and handed to the learner's variable with each rollout.
+        self.tick = 0
+        self._rows: list[Row] = []
+        # When collecting whole episodes, the copies that are still in theirs.
+        self._playing = [True] * self._copies if length is None else None
+        self._cap = EpisodeCap.of(recipe)
+        self._seeds = training_seeds(int(learner.seed), self._copies)
+        self._pool = open_pool(recipe, self._seeds)
+
+    @property
+    def pending_steps(self) -> int:
+        if self._playing is None:
+            return len(self._rows) * self._copies
+        return sum(int(np.count_nonzero(row.time >= 0)) for row in self._rows)
+
+    def collect(self, averages: Averages, pause: Pause) -> dict[str, np.ndarray] | None:
+        """The columns of a rollout, or None if paused first."""
+        rows, playing = self._rows, self._playing
+        while any(playing) if playing else len(rows) < (self._length or 0):
+            if pause() or not self._step(averages):
+                return None
+        columns = self._columns.stack(rows)
+        rows.clear()
+        self._playing = playing and [True] * self._copies
+        # Learning comes next.
+        self._act.variables_changed()
+        return columns
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return {
+            **self._pool.snapshot(),
+            **self._cap.snapshot(),
+            "tick": np.array(self.tick),
+            **{
+                f"rollout/{name}": column
+                for name, column in self._columns.stack(self._rows).items()
+            },
+        }
+
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        self.tick = int(saved.get("tick", self._learner.tick))
+        self._cap.restore(saved)
+        self._rows = self._columns.unstack(
+            {k.removeprefix("rollout/"): v for k, v in saved.items() if k.startswith("rollout/")}
+        )
+        lost = self._pool.restore(saved)
+        if lost.any():
+            log.warning(
+                "%d of %d environment copies did not replay to where they were, and start a new "
+                "episode. The run goes on, but not bit for bit as an unbroken one would.",
+                lost.sum(),
+                len(lost),
+            )
+        if self._rows:
+            last = self._rows[-1]
+            last.truncated[lost & ~last.terminated] = True
+            if self._playing:
+                self._playing = (~(last.terminated | last.truncated)).tolist()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _step(self, averages: Averages) -> bool:
+        """False if a signal ended it, which leaves everything as it was before."""
+        spaces, pool = self._spaces, self._pool
+        try:
+            if not pool.observation:
+                pool.begin()
+                self._refuse(choice_fault(spaces, pool.observation))
+            if self._playing and self._rows:
+                self._reconsider_cap(self._rows[-1].time)
+            observation = pool.observation
+            action, env_action = self._act(self.tick + 1, observation)
+            if spaces.actions.continuous and not all_finite(action):
+                raise RunFailed(f"The policy chose a non-finite action at step {self._now():,}.")
+            step = pool.step(env_action, self._playing, self._cap.steps)
+        except RunFailed as failure:
+            # The signal may have ended a simulator, or a wait for one.
+            if not StopRequest.received():
+                raise
+            log.warning("%s", failure)
+            return False
+        self.tick += 1
+        outcome = step.reward, step.terminated, step.truncated, step.time
+        self._rows.append(Row(action, *outcome, observation, step.reached))
+        self._refuse(step_fault(spaces, step))
+        for episode in step.finished:
+            self._record(episode, averages)
+        return True
+
+    def _record(self, episode: Episode, averages: Averages) -> None:
+        averages.add(RETURN, episode.total_reward)
+        averages.add(LENGTH, episode.length)
+        for key, figure in episode.info.items():
+            averages.add(f"train/info/{key}", figure)
+        if self._cap.has_cut(episode):
+            self._cap.warn_once()
+        if self._playing:
+            self._playing[episode.copy] = False
+
+    def _reconsider_cap(self, time: np.ndarray) -> None:
+        def choose(observation: Leaves, step: int) -> list[Any]:
+            leaves = [leaf.repeat(self._copies, axis=0) for leaf in observation]
+            return self._spaces.actions.members(self._act(self.tick + step, leaves)[1])
+
+        if self._cap.is_in_question(time):
+            copy = int(time.argmax())
+            self._cap.reconsider(self._seeds[copy], self._pool.episodes[copy], choose)
+
+    def _refuse(self, fault: str | None) -> None:
+        if fault:
+            raise RunFailed(f"The environment returned {fault} at step {self._now():,}.")
+
+    def _now(self) -> int:
+        return self._learner.steps + self.pending_steps

@@ -1,0 +1,1 @@
+"""Tracing, caching and launching programs. Every use of TensorFlow's internals is here."""

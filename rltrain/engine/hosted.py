@@ -1,0 +1,57 @@
+"""Any Gymnasium environment: stepped from Python, with one compiled call for each rollout."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rltrain.algorithms.agent import Agent
+from rltrain.engine.averages import Averages
+from rltrain.engine.collector import Collector, OpenPool
+from rltrain.engine.compiler.agent_programs import agent_program
+from rltrain.engine.learner import Learner
+from rltrain.engine.rows import Columns
+from rltrain.engine.runner import Pause, Rollouts
+from rltrain.rl.loops import MAX_METRICS
+from rltrain.runs.tensor_file import TensorFile
+
+
+class HostedRunner(Learner):
+    def __init__(self, agent: Agent, seed: int, rollouts: Rollouts, open_pool: OpenPool) -> None:
+        super().__init__(agent, seed)
+        self._columns = Columns(agent.spaces, rollouts.length, agent.num_envs)
+        inputs = [tf.TensorSpec((), tf.int64), *self._columns.specs.values()]
+        xla = rollouts.xla and not rollouts.whole_episodes
+        self._learn = agent_program(agent, "learn", self._learning, inputs, self.variables(), xla)
+        self._collector = Collector(self, rollouts, self._columns, open_pool)
+
+    @property
+    def pending_steps(self) -> int:
+        return self._collector.pending_steps
+
+    def advance(self, until: int, pause: Pause) -> Averages:
+        averages, reports = Averages(), np.zeros(MAX_METRICS + 1)
+        while columns := self._collector.collect(averages, pause):
+            steps, report = self._learn(np.int64(self._collector.tick), *columns.values())
+            self.steps = int(steps)
+            self.check(self._learn.facts, report)
+            reports += report
+            if self.steps >= until:
+                break
+        self.count(self._learn.facts, reports, averages)
+        return averages
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return super().snapshot() | self._collector.snapshot()
+
+    def restore(self, file: TensorFile, prefix: str) -> None:
+        super().restore(file, prefix)
+        self._collector.restore(file.read_under(prefix))
+
+    def close(self) -> None:
+        self._collector.close()
+
+    def _learning(self, tick: tf.Tensor, *columns: tf.Tensor) -> tuple[Any, list[str]]:
+        self.tick.assign(tick)
+        names, report = self.learn(self._columns.rollout(columns))
+        return [self.agent.steps.value(), report], names

@@ -1,0 +1,1 @@
+"""From a config and its environment to a checked plan, without TensorFlow."""

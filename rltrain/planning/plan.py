@@ -1,0 +1,216 @@
+"""From what the user wrote to a resolved, checked run, without loading TensorFlow."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
+from rltrain.algorithms.settings.base import Settings
+from rltrain.config.fields import plain
+from rltrain.config.imports import ImportScope, split_class_path
+from rltrain.config.loading import ConfigSource, Document, load_document
+from rltrain.config.overrides import apply_overrides, flatten, merge
+from rltrain.config.roles import as_it_began, dotted_fields
+from rltrain.config.schema import Config
+from rltrain.engine.compiler import runtime
+from rltrain.envs.task import Task
+from rltrain.errors import InputError
+from rltrain.machine import usable_cores
+from rltrain.planning.unused import Unused, find_unused, refuse_unused
+from rltrain.runs import own_runs
+from rltrain.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    from rltrain.algorithms.agent import Agent
+
+_MOST_THREADS = 8
+# Multiply-adds in a minibatch's forward pass, from which a second thread pays.
+_WORK_FOR_TWO_THREADS = 256**3
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    config: Config
+    algorithm: Algorithm
+    settings: Settings
+    task: Task
+    scope: ImportScope
+    # The dotted keys that the user wrote, as opposed to those that defaults filled in.
+    given: frozenset[str] = frozenset()
+    unused: tuple[Unused, ...] = ()
+
+    @property
+    def environment_kind(self) -> Literal["compiled", "hosted"]:
+        return "compiled" if self.task.twin else "hosted"
+
+    def make_agent(self) -> "Agent":
+        """This loads TensorFlow, so `runtime.start` comes first."""
+        from rltrain.algorithms.agent import Setup
+
+        return self.algorithm.agent_class()(
+            Setup(self.config, self.settings, self.task, self.scope)
+        )
+
+    def notices(self) -> list[str]:
+        """What the user should know before training starts."""
+        env, total = self.config.env, self.config.total_steps
+        rollout = self.settings.rollout(env.num_envs)
+        notices = [unused.message for unused in self.unused if unused.verdict == "noted"]
+        if getattr(self.settings, "learning_starts", 0) >= total:
+            notices.append("The run ends before params.learning_starts, so it learns nothing.")
+        if rollout is None and self.task.time_limit is None:
+            notices.append(f"With no time limit, episodes are cut at {env.cap:,} steps.")
+        if rollout is not None and (extra := -total % (rollout * env.num_envs)):
+            notices.append(
+                f"total_steps rounds up to {total + extra:,}, "
+                f"a whole number of rollouts of {rollout * env.num_envs:,} steps."
+            )
+        if self.settings.asynchronous_workers():
+            notices.append(
+                "The workers race each other, so this run is not repeatable from its seed."
+            )
+        return notices
+
+
+@runtime.keras_on_tensorflow()
+def plan_run(
+    source: ConfigSource,
+    overrides: Mapping[str, Any] | None = None,
+    import_paths: Iterable[str | Path] = (),
+    *,
+    strict: bool = True,
+) -> Plan:
+    """With `strict`, a setting that would have no effect is refused. `resolve` never does that."""
+    document = load_document(source)
+    scope = _scope(document, import_paths)
+    if scope.saved is not None and document.path and document.path.name == "config.yaml":
+        document = as_it_ran(document, scope)
+    plan = resolve(document.override(overrides or {}), scope)
+    if strict:
+        refuse_unused([plan])
+    return plan
+
+
+def _scope(document: Document, import_paths: Iterable[str | Path]) -> ImportScope:
+    """`document` is the file as it stands: it may be a stranger's, and overrides are the user's."""
+    if document.path is None:
+        return ImportScope(own_runs.resolve_all(import_paths))
+    beside = RunFolder(document.path.resolve().parent)
+    if beside.holds_run() or any(beside.checkpoints.glob("policy-*.safetensors")):
+        run_id = beside.read_record()["id"] if beside.holds_run() else ""
+        return own_runs.scope_for(run_id, beside.path, import_paths, document.values)
+    # A config that rltrain wrote, such as a tuned one, may lie far from the modules it names.
+    recorded = own_runs.recall(str(document.path.resolve()))
+    return ImportScope(own_runs.resolve_all((*import_paths, beside.path, *recorded)))
+
+
+def as_it_ran(stored: Document, scope: ImportScope) -> Document:
+    """A run's own config, with any key that is newer than it set so as to change nothing."""
+    _, algorithm, _ = validate(stored, scope)
+    return replace(stored, values=as_it_began(stored.values, algorithm.settings))
+
+
+def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm, Settings]:
+    """Everything that can be checked without the environment."""
+    _refuse_misplaced_keys(document)
+    config = document.validate(Config, document.values)
+    try:
+        algorithm = find_algorithm(config.algorithm, scope)
+    except InputError as error:
+        raise document.problem("algorithm", str(error)) from None
+    params = merge(_field_defaults(algorithm), {"params": config.params})["params"]
+    return config, algorithm, document.validate(algorithm.settings, params, ("params",))
+
+
+def resolve(document: Document, scope: ImportScope) -> Plan:
+    config, algorithm, settings = validate(document, scope)
+    # Imported late, so that a mistake in the file is reported before Gymnasium loads.
+    from rltrain.envs.inspection import environment_defaults, inspect_task
+    from rltrain.envs.video import require_filmable
+    from rltrain.planning.limits import check_limits
+
+    standard = {"env": environment_defaults(config.env, scope)}
+    config = document.validate(Config, merge(standard, document.values))
+    task = inspect_task(config.env, scope)
+    if objection := algorithm.settings.objection(task):
+        raise InputError(
+            f"{algorithm.name} does not fit {config.env.id}: {objection}. "
+            f"These do: {', '.join(fitting_algorithms(task))}."
+        )
+    if config.env.compiled is True and task.twin is None:
+        raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
+    defaults = merge(merge(_field_defaults(algorithm), settings.defaults(task)), standard)
+    config = document.validate(Config, merge(defaults, document.values))
+    params = config.params | settings.resolve(task)
+    settings = document.validate(algorithm.settings, params, ("params",))
+    config = _fill_in(config, algorithm, settings, task)
+    check_limits(config, settings, task)
+    if (encoder := config.network.encoder) is not None:
+        scope.require_harmless(encoder.id, encoder.kwargs)
+        scope.locate(split_class_path(encoder.id)[0])
+    if config.eval.video != "none":
+        require_filmable(config.env, scope)
+    unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
+    name = document.path.stem if document.path else unnamed
+    plan = Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
+    return replace(plan, unused=tuple(find_unused(plan, document, defaults)))
+
+
+def fitting_algorithms(task: Task) -> list[str]:
+    return [name for name, entry in ALGORITHMS.items() if not entry.settings.objection(task)]
+
+
+def _refuse_misplaced_keys(document: Document) -> None:
+    """A real key at the top level, where the nearest name there would only mislead."""
+    for key in document.values:
+        if key in Config.model_fields:
+            continue
+        sections = [(name, field.annotation) for name, field in Config.model_fields.items()]
+        for name, model in (*sections, *(("params", a.settings) for a in ALGORITHMS.values())):
+            if key in getattr(model, "model_fields", ()):
+                raise document.problem(key, f"unknown key. Did you mean '{name}.{key}'?")
+
+
+def _field_defaults(algorithm: Algorithm) -> dict[str, Any]:
+    fields = (*dotted_fields(Config), *dotted_fields(algorithm.settings, "params."))
+    return apply_overrides(
+        {},
+        {
+            key: plain(field.get_default(call_default_factory=True))
+            for key, field in fields
+            if not field.is_required()
+        },
+    )
+
+
+def _fill_in(config: Config, algorithm: Algorithm, settings: Settings, task: Task) -> Config:
+    """Decide what was left as null, so that config.yaml repeats the run."""
+    module, colon, _ = config.algorithm.strip().rpartition(":")
+    total, every = config.total_steps, config.eval.every
+    log_every = config.log.every or min(max(1, total // 100), 10_000)
+    decided = {
+        "algorithm": module + colon + algorithm.name,
+        "params": settings.model_dump(),
+        "threads": config.threads or _threads(config, settings, task),
+        "eval": {"every": max(1, total // 10) if every is None else every},
+        "log": {"every": log_every},
+    }
+    return Config.model_validate(merge(config.model_dump(exclude={"params"}), decided))
+
+
+def _threads(config: Config, settings: Settings, task: Task) -> int:
+    """By the work alone: the count changes the last bits of a result, so load must not decide."""
+    from rltrain.networks.sizes import count_weights
+    from rltrain.planning.limits import network_widths
+
+    if settings.uses_table():
+        return 1
+    cores = min(usable_cores(), _MOST_THREADS)
+    if task.spaces.has_images:
+        return cores
+    work = count_weights(network_widths(config, settings, task)) * getattr(
+        settings, "batch_size", 1
+    )
+    return min(cores, 1 + work // _WORK_FOR_TWO_THREADS)

@@ -1,0 +1,126 @@
+"""Playing a list of episodes with a policy, side by side."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rltrain.engine.averages import Averages
+from rltrain.envs.episode_cap import LONGEST_EPISODE, EpisodeCap
+from rltrain.envs.pool import Bookmark, Episode, Leaves, Recipe, choice_fault, step_fault
+from rltrain.envs.seeds import Purpose, evaluation_seeds
+from rltrain.envs.workers import open_pool
+from rltrain.errors import RunFailed
+from rltrain.policies.scores import Evaluation
+
+if TYPE_CHECKING:
+    from rltrain.policies.policy import Policy
+
+log = logging.getLogger(__name__)
+
+
+class Evaluator:
+    """Plays a fixed list of episodes. Episode i does not depend on how many play at once."""
+
+    def __init__(
+        self, policy: "Policy", recipe: Recipe, episodes: int, seed: int, purpose: Purpose
+    ) -> None:
+        self._policy, self._recipe, self._episodes = policy, recipe, episodes
+        # The network always sees a batch of this size, so that its last bits never differ.
+        self._batch = 8 if recipe.spaces.has_images else 32
+        copies = 1 if recipe.render_mode else min(self._batch, episodes)
+        self._seeds = evaluation_seeds(seed, purpose, copies)
+        self._cap = EpisodeCap.of(recipe)
+        self._pool = open_pool(recipe, self._seeds)
+
+    def play(self, stochastic: bool, abandon: Callable[[], bool] = bool) -> Evaluation | None:
+        """None if `abandon()` came true first."""
+        try:
+            return None if abandon() else self._play(stochastic, abandon)
+        except RunFailed as failure:
+            # The signal may have ended a simulator, or a wait for one.
+            if not abandon():
+                raise
+            log.warning("%s", failure)
+            return None
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _play(self, stochastic: bool, abandon: Callable[[], bool]) -> Evaluation | None:
+        policy, spaces, copies = self._policy, self._recipe.spaces, len(self._seeds)
+        gamma, clip = policy.agent.setup.settings.gamma, policy.config.env.clip_reward or np.inf
+        policy.variables_changed()
+        observation = self._pool.start([Bookmark(0)] * copies)
+        if fault := choice_fault(spaces, observation):
+            raise RunFailed(f"The environment returned {fault} at the start of an evaluation.")
+        cap, capped = self._cap, 0
+        cap.settled |= (
+            self._recipe.deterministic and policy.has_deterministic_form and not stochastic
+        )
+        # Each copy's place in the list, and its key: the episode's seed, then the step.
+        playing = np.arange(copies)
+        keys = np.array([seeds(0) << 32 for seeds in self._seeds])
+        finished: dict[int, Episode] = {}
+        starts, predicted, discounted = playing.tolist(), [], 0.0
+        while len(finished) < self._episodes:
+            if abandon():
+                return None
+            *leaves, padded_keys = map(self._pad, (*observation, keys))
+            if starts and (values := policy.value_batch(leaves)) is not None:
+                predicted += values[starts].tolist()
+            actions = policy.act_batch(leaves, padded_keys, stochastic)[:copies]
+            step = self._pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
+            if fault := step_fault(spaces, step):
+                raise RunFailed(
+                    f"The environment returned {fault} at step {step.time.max() + 1:,} "
+                    "of an evaluation episode."
+                )
+            discounted += step.reward.clip(-clip, clip) @ gamma ** np.maximum(step.time, 0)
+            observation, starts = step.observation, []
+            keys += 1
+            for episode in step.finished:
+                copy = episode.copy
+                finished[playing[copy]] = episode
+                capped += cap.has_cut(episode)
+                playing[copy] += copies
+                keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
+                starts += [copy] if playing[copy] < self._episodes else []
+            if cap.is_in_question(step.time):
+                copy = int(step.time.argmax())
+                seeds, number = self._seeds[copy], int(playing[copy]) // copies
+                cap.reconsider(
+                    seeds, number, partial(self._choose, stochastic, seeds(number) << 32)
+                )
+        episodes = [finished[i] for i in range(self._episodes)]
+        return self._summarize(episodes, capped, discounted, predicted)
+
+    def _choose(self, stochastic: bool, key: int, observation: Leaves, step: int) -> list[Any]:
+        leaves = [leaf.repeat(self._batch, axis=0) for leaf in observation]
+        # The first is the one that the episode itself takes at this step.
+        keys = key + step + np.arange(self._batch) * LONGEST_EPISODE
+        actions = self._policy.act_batch(leaves, keys, stochastic)
+        return self._recipe.spaces.actions.members(actions)
+
+    def _pad(self, rows: np.ndarray) -> np.ndarray:
+        missing = self._batch - len(rows)
+        return np.concatenate([rows, rows[:1].repeat(missing, axis=0)]) if missing else rows
+
+    def _summarize(
+        self, episodes: list[Episode], capped: int, discounted: float, predicted: list[float]
+    ) -> Evaluation:
+        info = Averages()
+        for episode in episodes:
+            for key, figure in episode.info.items():
+                info.add(key, figure)
+        return Evaluation(
+            returns=[episode.total_reward for episode in episodes],
+            lengths=[episode.length for episode in episodes],
+            capped=capped,
+            discounted_return=float(discounted) / len(episodes),
+            predicted_value=fmean(predicted) if predicted else None,
+            info=info.means(),
+        )

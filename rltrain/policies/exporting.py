@@ -1,0 +1,102 @@
+"""A policy as a SavedModel or an ONNX file, which need no rltrain."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rltrain.errors import InputError, import_extra, suggest
+from rltrain.runs import atomic
+from rltrain.runs.folder import writing_to
+
+if TYPE_CHECKING:
+    from rltrain.policies.policy import Policy
+
+_ONNX_OPSET = 17
+
+
+def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dict[str, Any]:
+    """Write the deterministic policy, from raw observations to the environment's actions.
+
+    Returns the name, shape and dtype of each input, in order, and of the output.
+    """
+    import tensorflow as tf
+
+    writers = {"savedmodel": _write_saved_model, "onnx": _write_onnx}
+    if format not in writers:
+        raise InputError(f"There is no format '{format}'. {suggest(format, writers)}")
+    if not policy.has_deterministic_form:
+        raise InputError(f"A {policy.config.algorithm} policy has no fixed actions to export.")
+    leaves, actions = policy.spaces.leaves, policy.spaces.actions
+    names = [re.sub(r"[^a-z0-9]", "_", leaf.name.lower()) for leaf in leaves]
+    names = [name if names.count(name) == 1 else f"{name}_{i}" for i, name in enumerate(names)]
+    specs = [
+        tf.TensorSpec((None, *leaf.shape), leaf.dtype, name)
+        for leaf, name in zip(leaves, names, strict=True)
+    ]
+
+    def act(*inputs: Any) -> Any:
+        observation = {leaf.name: values for leaf, values in zip(leaves, inputs, strict=True)}
+        return tf.identity(policy.greedy_graph(observation), "action")
+
+    # Absolute, since tracing runs the user's code, which may change the working folder.
+    path = Path(out).expanduser().absolute()
+    with writing_to(path):
+        writers[format](act, specs, policy, path)
+    return {
+        "path": str(path),
+        "format": format,
+        "inputs": [
+            {"name": s.name, "shape": s.shape.as_list(), "dtype": s.dtype.name} for s in specs
+        ],
+        "output": {"name": "action", "shape": [None, *actions.shape], "dtype": actions.dtype},
+    }
+
+
+def _write_saved_model(act: Any, specs: list[Any], policy: "Policy", path: Path) -> None:
+    import tensorflow as tf
+
+    if path.is_file() or (path.exists() and any(path.iterdir())):
+        raise InputError(f"{path} already holds something. Choose another --out.")
+    module = tf.Module()
+    module.weights = list(policy.variables.values())
+    module.__call__ = tf.function(act, input_signature=specs, autograph=False)
+    serve = tf.function(lambda *x: {"action": act(*x)}, input_signature=specs, autograph=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        tf.saved_model.save(module, f"{scratch}/model", signatures=serve)
+        Path(scratch, "model").replace(path)
+
+
+def _write_onnx(act: Any, specs: list[Any], policy: "Policy", path: Path) -> None:
+    import tensorflow as tf
+
+    if path.exists() and path.suffix != ".onnx":
+        raise InputError(f"{path} already holds something. Choose another --out.")
+    tf2onnx = import_extra("tf2onnx", "onnx", "Exporting to ONNX")
+    function = tf.function(lambda *inputs: {"action": act(*inputs)}, autograph=False)
+    model, _ = tf2onnx.convert.from_function(function, specs, opset=_ONNX_OPSET)
+    _spell_out_erfc(model.graph)
+    unconverted = {
+        node.op_type
+        for node in model.graph.node
+        if not tf2onnx.schemas.get_schema(node.op_type, _ONNX_OPSET)
+    }
+    if unconverted:
+        raise InputError(
+            f"ONNX has no form of {', '.join(sorted(unconverted))}. Use --format savedmodel."
+        )
+    with atomic.replacing(path) as unfinished:
+        unfinished.write_bytes(model.SerializeToString())
+
+
+def _spell_out_erfc(graph: Any) -> None:
+    """gelu uses erfc, which ONNX lacks. It is 1 − erf."""
+    from onnx.helper import make_node
+
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Erfc":
+            one, erf = f"{node.name}/one", f"{node.name}/erf"
+            graph.node.insert(place, make_node("Constant", [], [one], value_float=1.0))
+            graph.node.insert(place, make_node("Erf", node.input, [erf]))
+            node.CopyFrom(make_node("Sub", [one, erf], node.output))

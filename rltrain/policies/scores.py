@@ -1,0 +1,43 @@
+"""What an evaluation reports."""
+
+from dataclasses import asdict, dataclass, field
+from statistics import fmean, stdev
+from typing import Any
+
+from rltrain.intervals import mean_interval
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    returns: list[float]
+    lengths: list[int]
+    capped: int
+    # The mean discounted return, and what the agent expected it to be at each episode's start.
+    discounted_return: float
+    predicted_value: float | None
+    info: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.returns)
+
+    @property
+    def std(self) -> float:
+        return stdev(self.returns) if self.episodes > 1 else 0.0
+
+    @property
+    def ci95(self) -> tuple[float, float] | None:
+        """For the mean. None where the returns show no spread."""
+        return mean_interval(self.returns)
+
+    @property
+    def mean_length(self) -> float:
+        return fmean(self.lengths)
+
+    def to_json(self) -> dict[str, Any]:
+        derived = ("episodes", "mean", "std", "ci95", "mean_length")
+        return {name: getattr(self, name) for name in derived} | asdict(self)

@@ -1,1 +1,0 @@
-"""Runs an agent against environments, as compiled programs."""

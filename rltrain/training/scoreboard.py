@@ -1,0 +1,56 @@
+"""The loop's own part of a run's state: scores so far, and when each duty was last done."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rltrain.engine.averages import RETURN, Averages
+
+_RECENT_EPISODES = 20
+
+
+@dataclass
+class Scoreboard:
+    seconds: float = 0.0
+    logged_at: int = 0
+    logged_seconds: float = 0.0
+    evaluated_at: int = 0
+    # Whether the best policy was chosen by an evaluation, and under which terms.
+    evaluated: bool = False
+    terms: dict[str, Any] = field(default_factory=dict)
+    best_capped: int = 0
+    final_capped: int = 0
+    best_return: float | None = None
+    final_return: float | None = None
+    # The `total_steps` under which `eval.stop_at` was reached; extending the run lifts it.
+    solved_under: int | None = None
+    log_lengths: list[int] = field(default_factory=lambda: [0, 0])
+    unlogged: dict[str, list[float]] = field(default_factory=dict)
+    newest_metrics: dict[str, float] = field(default_factory=dict)
+    # Total return and number of episodes, for each of the last few rows.
+    recent: list[list[float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.evaluated |= self.evaluated_at > 0
+
+    @property
+    def capped(self) -> int:
+        return max(self.best_capped, self.final_capped)
+
+    def gather(self, averages: Averages) -> None:
+        averages.absorb(Averages(self.unlogged))
+        self.unlogged = averages.sums
+
+    def close_row(self) -> dict[str, float]:
+        """The means since the last row."""
+        averages, self.unlogged = Averages(self.unlogged), {}
+        if RETURN in averages.sums:
+            self.recent.append(averages.sums[RETURN])
+            while sum(count for _, count in self.recent[1:]) >= _RECENT_EPISODES:
+                del self.recent[0]
+        return averages.means()
+
+    def recent_training_return(self) -> float | None:
+        averages = Averages()
+        for total, count in (*self.recent, self.unlogged.get(RETURN, (0, 0))):
+            averages.add(RETURN, total, count)
+        return averages.means().get(RETURN)

@@ -1,0 +1,190 @@
+"""`fit` and `resume`: which folder a run gets, and whether it starts or continues."""
+
+import logging
+import platform
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rltrain.config.imports import ImportScope
+from rltrain.config.loading import ConfigSource
+from rltrain.engine.compiler import runtime
+from rltrain.errors import InputError, RltrainError
+from rltrain.planning.plan import Plan, as_it_ran, plan_run, resolve
+from rltrain.runs import atomic, own_runs
+from rltrain.runs.folder import RunFolder
+from rltrain.runs.place import Place
+from rltrain.training import continuing
+from rltrain.training.results import FitResult
+
+if TYPE_CHECKING:
+    from rltrain.training.running import Callback
+
+_PACKAGES = ("rltrain", "tensorflow", "keras", "gymnasium", "numpy")
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    config: ConfigSource,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    init_from: str | Path | None = None,
+    import_paths: Iterable[str | Path] = (),
+    callback: "Callback | None" = None,
+) -> FitResult:
+    """Train from a file, a shipped config's name or a mapping.
+
+    With `resume`, a run that is already in `out` is continued. `callback` gets a `Progress`
+    several times a second, and stops the run, resumably, by returning False.
+    """
+    began = time.monotonic()
+    if resume and out is None:
+        raise InputError("--resume needs --out, to know which run to start or continue.")
+    # Before planning, which runs the user's code, and that may change the working folder.
+    place = Place("runs") if out is None else RunFolder(out)
+    start = None if init_from is None else Place(init_from)
+    requeued = resume and isinstance(place, RunFolder) and place.holds_run()
+    plan = plan_run(config, overrides, import_paths, strict=not requeued)
+    return fit_plan(plan, place, resume=resume, init_from=start, callback=callback, began=began)
+
+
+def fit_plan(
+    plan: Plan,
+    out: Path | Place,
+    *,
+    resume: bool = False,
+    init_from: Place | None = None,
+    callback: "Callback | None" = None,
+    began: float | None = None,
+) -> FitResult:
+    """`out` is the run's own folder; or, as a bare `Place`, where it gets a new one."""
+    from rltrain.training.running import train
+
+    began, out = began or time.monotonic(), RunFolder(out) if isinstance(out, Path) else out
+    occupied = resume and isinstance(out, RunFolder) and out.holds_run()
+    started = occupied and isinstance(out, RunFolder) and continuing.has_begun(out)
+    initial = None if init_from is None or started else _initial_policy(init_from, plan)
+    run = out if isinstance(out, RunFolder) else RunFolder.create_under(out.shown / plan.name)
+    if not occupied:
+        run.require_empty()
+    with run.locked():
+        if resume and continuing.has_begun(run):
+            if init_from is not None:
+                continuing.require_same_start(run, init_from.path)
+            return _continue(run, plan.scope, continuing.adjustments(run, plan), callback, began)
+        if not occupied:
+            run.require_empty()
+        _found(run, plan, initial)
+        try:
+            return train(plan, run, callback, began)
+        except InputError:
+            if not run.metrics_file.exists():
+                run.clear()
+            raise
+
+
+@runtime.keras_on_tensorflow()
+def resume(
+    run_dir: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    import_paths: Iterable[str | Path] = (),
+    callback: "Callback | None" = None,
+) -> FitResult:
+    """Continue a stopped run, or extend a finished one with a larger `total_steps`."""
+    began, run = time.monotonic(), RunFolder.existing(run_dir)
+    continuing.require_adjustable(overrides or {}, run)
+    with run.locked():
+        stored = continuing.as_written(run).values
+        scope = own_runs.scope_for(run.read_record()["id"], run.path, import_paths, stored)
+        return _continue(run, scope, overrides or {}, callback, began)
+
+
+def _continue(
+    run: RunFolder,
+    scope: ImportScope,
+    overrides: Mapping[str, Any],
+    callback: "Callback | None",
+    began: float,
+) -> FitResult:
+    from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
+    from rltrain.training.running import recorded_result, train
+
+    stored, before = as_it_ran(continuing.as_written(run), scope), recorded_result(run)
+    changes = continuing.edits(run) | dict(overrides)
+    if continuing.nothing_left(run, stored, changes):
+        with suppress(RltrainError):  # a finished run is reported even without its environment
+            if edited := edited_modules(run, resolve(stored, scope)):
+                log.warning("%s changed after %s finished. Its scores are the old version's.",
+                            edited, run)  # fmt: skip
+        return before
+    checkpoints = Checkpoints(run)
+    reached = max(checkpoints.by_step(STATE), default=None)
+    if reached is None and (before.status == "completed" or checkpoints.by_step(POLICY)):
+        raise InputError(
+            f"{run} has lost its state files, and starting again would replace its policies. "
+            f"To train on, use fit --init-from {run}."
+        )
+    plan = resolve(stored.override(changes), scope)
+    if (total := plan.config.total_steps) != stored.values["total_steps"]:
+        if total <= (reached or 0):
+            raise InputError(f"{run} is already at step {reached:,}. Give more steps.")
+        log.info("Schedules stretch over the new total_steps: each goes on as if it had been %s "
+                 "from the start.", f"{total:,}")  # fmt: skip
+    if reached and (edited := edited_modules(run, plan)):
+        log.warning("%s changed since step %s. The run goes on with the new version, and its best "
+                    "policy is chosen again on that.", edited, f"{reached:,}")  # fmt: skip
+    return train(plan, run, callback, began)
+
+
+def edited_modules(run: RunFolder, plan: Plan) -> str:
+    """Which of the environment's modules are not as the run knew them, if any."""
+    from rltrain.envs.source import changed_modules
+
+    names = changed_modules(run.read_record().get("source", {}), plan.task.source)
+    return f"The environment's source ({', '.join(names)})" if names else ""
+
+
+def _initial_policy(target: Place, plan: Plan) -> Path:
+    from rltrain.policies.policy_file import require_fit
+    from rltrain.runs.checkpoints import open_policy
+
+    file = open_policy(target.shown)
+    require_fit(file, plan)
+    return file.path
+
+
+def _found(run: RunFolder, plan: Plan, initial: Path | None) -> None:
+    """run.json marks the folder as a run's. config.yaml comes last, and marks it as resumable."""
+    from importlib.metadata import version
+
+    from rltrain.runs.checkpoints import Checkpoints
+
+    run.write_record(
+        {
+            "id": uuid.uuid4().hex,
+            "name": plan.name,
+            **FitResult(run.shown, "running").to_json(),
+            "reward_threshold": plan.task.reward_threshold,
+            "config": plan.config.to_yaml(),
+            "given": sorted(plan.given),
+            "source": plan.task.source,
+            "command": sys.argv,
+            "init_from": initial and str(initial),
+            "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        }
+    )
+    inside = run.for_writing()
+    inside.checkpoints.mkdir(exist_ok=True)
+    if initial is not None:
+        with atomic.replacing(Checkpoints(inside).initial) as partial:
+            shutil.copyfile(initial, partial)
+    atomic.write_text(inside.config_file, plan.config.to_yaml())
