@@ -47,8 +47,9 @@ Each is checked before anything is allocated.
 | Replay, rollouts and networks together | the memory that is available |
 """
 SCHEDULES = """\
-Learning rates, `epsilon`, `entropy_coef`, `clip_range`, `priority_beta` and `action_noise` take a
-number or a straight-line schedule, such as `{start: 1, end: 0.05, fraction: 0.2}`.
+Learning rates, `epsilon`, `entropy_coef`, `clip_range`, `priority_beta`, `action_noise` and
+`hold_noise` take a number or a straight-line schedule, such as
+`{start: 1, end: 0.05, fraction: 0.2}`.
 A dotted key changes only the part that it names: over a constant 0.1, `params.epsilon.end=0` falls
 from 0.1 to 0.
 """

@@ -17,6 +17,7 @@ OTHER = {
     "env.log_info": ["is_success"],
     "env.compiled": False,
     "network.hidden": [8],
+    "network.critic": [8],
     "network.activation": "elu",
     "network.init": "he",
     "network.cnn": "small",

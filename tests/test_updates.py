@@ -203,11 +203,12 @@ def test_td3_smooths_its_target_and_delays_its_actor():
 
 
 def scale_after(*rollouts, clip=None):
-    """Each rollout is one copy's rewards, and their steps within the episode. γ is a half."""
+    """Each rollout is one copy's rewards, times and terminations. γ is a half."""
     scale, running_return = RewardScale(clip, True), zeros(1)
-    for rewards, times in rollouts:
+    for rewards, times, ends in rollouts:
         reward, time = tensor(np.array(rewards, float)[:, None]), tensor(np.array(times)[:, None])
-        batch = Rollout(None, None, reward, None, None, None, time, reward)
+        terminated = tensor(np.array(ends, bool)[:, None])
+        batch = Rollout(None, None, reward, None, terminated, None, time, reward)
         scale.observe(batch, tf.constant(0.5), running_return)
     return scale
 
@@ -215,11 +216,23 @@ def scale_after(*rollouts, clip=None):
 def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
     # Clipped, the rewards are 2, 5, 3 and -2; the returns 2, 6, 6 and, in a new episode, -2.
     # Their mean is 3, and their variance (1 + 9 + 9 + 25) / 4 = 11.
-    scale = scale_after(([2, 9], [0, 1]), ([3, -2], [2, 0]), clip=5.0)
+    scale = scale_after(([2, 9], [0, 1], [0, 0]), ([3, -2], [2, 0], [1, 0]), clip=5.0)
     assert scale(tf.constant([1.0, -9.0])).numpy() == pytest.approx([11**-0.5, -5 * 11**-0.5], 1e-3)
     assert float(scale.unscale(tf.constant(2.0))) == pytest.approx(2 * 11**0.5, 1e-3)
 
 
-def test_returns_that_never_vary_are_scaled_by_an_eighth_of_their_mean():
-    scale = scale_after(([4, 4, 4], [0, 0, 0]))
-    assert scale(tf.constant([4.0, 100.0])).numpy() == pytest.approx([8, 10], 1e-3)
+def test_returns_that_never_vary_are_scaled_by_an_eighth_of_the_largest():
+    scale = scale_after(([4, 4], [0, 0], [1, 1]), ([4], [0], [1]))
+    assert scale(tf.constant([4.0, 100.0])).numpy() == pytest.approx([8, 200])
+
+
+def test_a_rare_reward_is_not_cut_and_none_at_all_gives_zeros():
+    nothing = ([0] * 999, range(999), [0] * 999)
+    assert float(scale_after(nothing)(tf.constant(0.0))) == 0
+    scale = scale_after(nothing, ([1e-4], [999], [1]))
+    assert scale(tf.constant([1e-4, 5e-5])).numpy() == pytest.approx([8, 4])
+
+
+def test_the_return_that_sets_the_scale_goes_on_past_a_time_limit():
+    # The returns are 4 and 6, whose spread is 1.
+    assert float(scale_after(([4, 4], [0, 0], [0, 0]))(tf.constant(4.0))) == pytest.approx(4)

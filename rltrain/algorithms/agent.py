@@ -48,7 +48,9 @@ class Agent(Stateful):
         self._unsaved = {"params": self.params.numbers}
         if normalize_like is None:
             self.inputs = Inputs(task.spaces, config)
-            self.reward_scale = RewardScale(env.clip_reward, env.normalize_reward)
+            self.reward_scale = RewardScale(
+                env.clip_reward, env.normalize_reward, env.assume_unit_scale
+            )
         else:
             self.inputs, self.reward_scale = normalize_like.inputs, normalize_like.reward_scale
         self.make_network = NetworkBuilder(

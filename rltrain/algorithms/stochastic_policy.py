@@ -13,7 +13,7 @@ from rltrain.rl.loops import Metrics
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
 
-VALUE_HEAD = {"value": Head(1)}
+VALUE_HEAD = {"value": Head(1, critic=True)}
 
 
 class Judged(NamedTuple):

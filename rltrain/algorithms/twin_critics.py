@@ -18,7 +18,8 @@ class TwinCritics(Agent):
     actor: Network
 
     def build(self) -> None:
-        self.critics = self.make_network({"first": Head(1), "second": Head(1)}, takes_action=True)
+        head = Head(1, critic=True)
+        self.critics = self.make_network({"first": head, "second": head}, takes_action=True)
 
     def prepare(self) -> None:
         self.critic_target = self.critics.copy_of_weights()

@@ -43,8 +43,21 @@ NETWORK = Condition(
     lambda plan: plan.settings.learns and not plan.settings.uses_table(),
     ("algorithm", "params.table"),
 )
+CRITIC = Condition(
+    "an actor and a critic",
+    lambda plan: plan.settings.has_critic(),
+    ("algorithm", "params.baseline"),
+    instead="network.hidden",
+)
 HIDDEN_LAYERS = Condition(
-    "hidden layers", lambda plan: plan.config.network.hidden, ("network.hidden",)
+    "hidden layers",
+    lambda plan: plan.config.network.hidden or plan.config.network.critic,
+    ("network.hidden",),
+)
+NORMALIZING = Condition(
+    "`env.normalize_obs` or `env.normalize_reward`",
+    lambda plan: plan.config.env.normalize_obs or plan.config.env.normalize_reward,
+    ("algorithm", "env.normalize_obs", "env.normalize_reward"),
 )
 OUR_ENCODER = Condition(
     "`network.encoder=null`", lambda plan: not plan.config.network.encoder, ("network.encoder",)

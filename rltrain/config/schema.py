@@ -3,16 +3,18 @@
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rltrain.config import yaml_text
 from rltrain.config.conditions import (
+    CRITIC,
     EVALUATIONS,
     HIDDEN_LAYERS,
     IMAGES,
     LEARNING,
     NETWORK,
     NO_TIME_LIMIT,
+    NORMALIZING,
     OUR_ENCODER,
     REALS,
 )
@@ -98,6 +100,14 @@ class EnvConfig(Section):
         role=Role.TRACED | Role.POLICY,
         needs=[LEARNING],
     )
+    assume_unit_scale: bool = option(
+        False,
+        "Normalise as if spreads were near 1: statistics start there, keep a floor of 1e-4, and "
+        "scaled rewards are cut at ±10.",
+        role=Role.TRACED | Role.POLICY,
+        needs=[NORMALIZING],
+        before=True,
+    )
     clip_reward: Positive | None = option(
         None, "Learn from rewards clipped to ± this.", role=Role.TRACED, needs=[LEARNING]
     )
@@ -131,9 +141,13 @@ def _as_widths(given: Any) -> Any:
     return [width for widths in split for width in widths]
 
 
+Widths = Annotated[list[Size], Field(max_length=MAX_LAYERS), BeforeValidator(_as_widths)]
+
+
 class NetworkConfig(Section):
-    hidden: Annotated[list[Size], BeforeValidator(_as_widths)] = option(
-        [64, 64], "Widths of the hidden layers.", max_length=MAX_LAYERS, needs=[NETWORK]
+    hidden: Widths = option([64, 64], "Widths of the hidden layers.", needs=[NETWORK])
+    critic: Widths | None = option(
+        None, "Widths of the critic's own hidden layers; null: as the actor's.", needs=[CRITIC]
     )
     activation: Annotated[Literal["relu", "tanh", "elu", "gelu", "silu"], AnyCase] = option(
         "tanh", "Activation of the hidden layers.", needs=[NETWORK, HIDDEN_LAYERS]

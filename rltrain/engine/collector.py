@@ -36,7 +36,8 @@ class Collector:
         leaves = observation_specs(agent.spaces, self._copies)
 
         def acting(tick: tf.Tensor, *tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return learner.act(dict(zip(leaves, tensors, strict=True)), learner.step_random(tick))
+            observation = dict(zip(leaves, tensors, strict=True))
+            return learner.act(observation, learner.step_random(tick), tick)
 
         self._act = ActingProgram(
             agent, "act", acting, [*leaves.values()], learner.variables(), xla, length

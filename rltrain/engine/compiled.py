@@ -151,7 +151,8 @@ class CompiledRunner(Learner):
 
     def _step(self, playing: tf.Tensor | None) -> tuple[Rollout, tf.Tensor]:
         """One step of every copy. Those not `playing` yield padding, and wait at time 0."""
-        random = self.step_random(self.tick.assign_add(1))
+        tick = self.tick.assign_add(1).value()
+        random = self.step_random(tick)
         now = self.time.value()
         starting = now == 0
         state = self.state.value()
@@ -159,7 +160,7 @@ class CompiledRunner(Learner):
             starting[(..., *[None] * (state.shape.rank - 1))], self._twin.reset(random), state
         )
         observation = self._observe(state)
-        action, env_action = self.act(observation, random)
+        action, env_action = self.act(observation, random, tick)
         state, reward, terminated = self._twin.step(state, env_action, random)
         if playing is not None:
             reward, terminated = tf.where(playing, reward, 0.0), terminated | ~playing

@@ -9,6 +9,7 @@ from rltrain.algorithms.agent import Agent
 from rltrain.engine.averages import Averages
 from rltrain.errors import RunFailed
 from rltrain.rl.actions import to_environment
+from rltrain.rl.held_noise import held
 from rltrain.rl.loops import pack
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
@@ -30,8 +31,13 @@ class Learner(Stateful):
         """Each copy's numbers for one step."""
         return self._random(0, tick).per_row(self.agent.num_envs)
 
-    def act(self, observation: Observation, random: Random) -> tuple[tf.Tensor, tf.Tensor]:
+    def act(
+        self, observation: Observation, random: Random, tick: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """The action as the agent sees it, and as the environment does."""
+        if (share := getattr(self.agent.params, "hold_noise", None)) is not None:
+            # No step's own numbers have a negative index.
+            random = held(Random(self.seed).fork(-1).per_row(self.agent.num_envs), tick, share)
         action = self.agent.act(observation, random)
         return action, to_environment(self.agent.spaces.actions, action)
 

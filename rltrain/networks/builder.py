@@ -24,6 +24,7 @@ class Head(NamedTuple):
     size: int
     gain: float = 1.0
     constant: float | None = None
+    critic: bool = False  # it has `network.critic`'s layers, if there are any, to itself
 
 
 class NetworkBuilder:
@@ -53,8 +54,11 @@ class NetworkBuilder:
                 if head.constant is not None:
                     outputs[name] = LearnedConstant(head.size, head.constant, name)(leaves[0])
                     continue
-                if torso is None or not shared:
-                    torso = self._hidden_layers(_join([*self._encode(leaves, name), *action]), name)
+                own = self._config.critic if head.critic else None
+                if torso is None or not shared or own is not None:
+                    features = _join([*self._encode(leaves, name), *action])
+                    widths = self._config.hidden if own is None else own
+                    torso = self._hidden_layers(features, widths, name)
                 start = self._initializers(torso, head.gain)
                 outputs[name] = layers.Dense(head.size, name=name, **start)(torso)
             return Network(keras.Model([*leaves, *action], outputs), self._inputs)
@@ -92,8 +96,8 @@ class NetworkBuilder:
             )(image)
         return image
 
-    def _hidden_layers(self, features: Any, head: str) -> Any:
-        for depth, width in enumerate(self._config.hidden):
+    def _hidden_layers(self, features: Any, widths: list[int], head: str) -> Any:
+        for depth, width in enumerate(widths):
             start = self._initializers(features, math.sqrt(2))
             features = layers.Dense(width, name=f"{head}.hidden{depth}", **start)(features)
             if self._config.layer_norm:

@@ -26,7 +26,9 @@ class Inputs(Stateful):
         self._may_fuse = config.network.xla is not False
         self._leaves = spaces.observed
         self.moments = {
-            leaf.name: Moments(feature_shape(leaf) if leaf.kind == "image" else leaf.shape)
+            leaf.name: Moments(feature_shape(leaf), near_unit=True)
+            if leaf.kind == "image"
+            else Moments(leaf.shape, config.env.assume_unit_scale or bool(leaf.bounds))
             for leaf in self._leaves
             if (reals and leaf.kind == "real") or (pixels and leaf.kind == "image")
         }
@@ -52,7 +54,7 @@ class Inputs(Stateful):
             values = _rescaled(leaf, values)
             if moments := self.moments.get(leaf.name):
                 values = moments.standardize(values)
-            return tf.reshape(values, [-1, *feature_shape(leaf)])
+            return tf.reshape(tf.cast(values, tf.float32), [-1, *feature_shape(leaf)])
 
         if (
             self._may_fuse
@@ -74,7 +76,7 @@ def _rescaled(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
     """As floats: a picture from 0 to 1, and an image channels-last."""
     if leaf.kind == "image":
         values = tf.transpose(values, [0, *(axis + 1 for axis in image_axes(leaf))])
-    values = tf.cast(values, tf.float32)
+    values = values if leaf.dtype == "float64" else tf.cast(values, tf.float32)
     low, high = leaf.unit_range
     if (low, high) != (0, 1):
         values = (values - low if low else values) * (1 / (high - low))

@@ -42,9 +42,10 @@ def padding(leaf: Leaf, cnn: str) -> list[int]:
 
 
 def layer_widths(config: NetworkConfig, spaces: Spaces, outputs: int) -> list[int]:
-    """From the output of the built-in encoder to the head."""
+    """From the output of the built-in encoder to the head, of the actor or the larger critic."""
     inputs = sum(_encoded_width(leaf, config.cnn) for leaf in spaces.observed)
-    return [inputs, *config.hidden, outputs]
+    actor, critic = [inputs, *config.hidden, outputs], [inputs, *(config.critic or ()), 1]
+    return max(actor, critic, key=count_weights)
 
 
 def count_weights(widths: list[int]) -> int:

@@ -21,7 +21,7 @@ _BYTES_PER_WEIGHT = 3 * 6 * 4
 # Activations of the Nature CNN, for each pixel position.
 _CNN_FLOATS_PER_PIXEL = 4
 _MEMORY_KEYS = {
-    "networks": "network.hidden",
+    "networks": "network.hidden or network.critic",
     "replay": "params.buffer_size",
     "rollouts": "env.num_envs, params.rollout_steps, params.batch_size or env.episode_cap",
 }
@@ -64,8 +64,9 @@ def memory_needed(config: Config, settings: Settings, task: Task) -> dict[str, i
 def check_network_size(config: Config, settings: Settings, task: Task) -> None:
     weights = 0 if settings.uses_table() else count_weights(network_widths(config, settings, task))
     if weights > MAX_WEIGHTS:
+        key = "network.hidden or network.critic" if config.network.critic else "network.hidden"
         raise InputError(
-            f"network.hidden: that makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}."
+            f"{key}: that makes {weights:,} weights, and the limit is {MAX_WEIGHTS:,}."
         )
 
 

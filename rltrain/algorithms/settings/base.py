@@ -12,6 +12,7 @@ from rltrain.config.fields import (
     Fraction,
     Positive,
     Scheduled,
+    ScheduledFraction,
     Section,
     Size,
     option,
@@ -81,6 +82,9 @@ class Settings(Section):
     def outputs_per_action(self) -> int:
         return 1
 
+    def has_critic(self) -> bool:
+        return False
+
     def uses_table(self) -> bool:
         return False
 
@@ -106,6 +110,12 @@ buffer_size = partial(option, description="Replay slots: one per step, and one p
 train_every = partial(option, description="Steps between rounds of updates.")
 gradient_steps = partial(option, description="Updates in each round.")
 tau = partial(option, description="Share of the online weights that a sync gives the target.", gt=0)
+hold_noise = partial(
+    option,
+    description="Share of the time in which exploration keeps its noise for 2 to 64 steps; "
+    "null draws afresh at every step.",
+    before=None,
+)
 
 
 class GradientSettings(Settings):
@@ -114,6 +124,7 @@ class GradientSettings(Settings):
         "adam", "The Keras optimiser.", needs=[NETWORK]
     )
     max_grad_norm: Positive | None = max_grad_norm(None)
+    hold_noise: ScheduledFraction | None = hold_noise(None)
 
 
 class ReplaySettings(GradientSettings):

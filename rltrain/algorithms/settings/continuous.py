@@ -24,6 +24,9 @@ class ContinuousSettings(ReplaySettings):
             return "it needs Box actions"
         return None if task.spaces.actions.bounded else "it needs finite action bounds"
 
+    def has_critic(self) -> bool:
+        return True
+
 
 class SACSettings(ContinuousSettings):
     temperature: Positive = option(1.0, "α, the weight of entropy, or its first value.")

@@ -66,6 +66,9 @@ class PolicySettings(GradientSettings):
         "network.activation": Depends(images="relu"),
     }
 
+    def has_critic(self) -> bool:
+        return True
+
 
 class ReinforceSettings(PolicySettings):
     learning_rate: Scheduled = _learning_rate(3e-3)
@@ -89,6 +92,9 @@ class ReinforceSettings(PolicySettings):
         if self.weight_by_gamma and self.returns == "whole_episode":
             raise ValueError("weight_by_gamma applies to `returns: reward_to_go` only.")
         return self
+
+    def has_critic(self) -> bool:
+        return self.baseline == "value"
 
     def rollout(self, num_envs: int) -> None:
         return None
