@@ -7,8 +7,8 @@ import tensorflow as tf
 from rltrain.algorithms.agent import Agent
 from rltrain.networks.builder import Head
 from rltrain.rl import returns
-from rltrain.rl.actions import categorical
-from rltrain.rl.distributions import Distribution, Gaussian
+from rltrain.rl.actions import distribution
+from rltrain.rl.distributions import Distribution
 from rltrain.rl.loops import Metrics
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
@@ -36,11 +36,12 @@ class StochasticPolicy(Agent):
         self.optimizer = self.make_optimizer(self.network.weights)
 
     def policy_heads(self) -> dict[str, Head]:
-        width = self.spaces.actions.width
+        actions = self.spaces.actions
         # A small gain starts the policy close to uniform.
-        heads = {"policy": Head(width, gain=0.01)}
-        if self.spaces.actions.continuous:
-            heads["log_std"] = Head(width, constant=float(tf.math.log(self.params.initial_std)))
+        heads = {"policy": Head(actions.width, gain=0.01)}
+        if actions.has_amounts:
+            log_std = float(tf.math.log(self.params.initial_std))
+            heads["log_std"] = Head(len(actions.low), constant=log_std)
         return heads
 
     def predict(
@@ -49,9 +50,8 @@ class StochasticPolicy(Agent):
         """π, and V if the network has that head."""
         outputs = self.network(observation, weights=weights)
         value = outputs["value"][:, 0] if "value" in outputs else None
-        if self.spaces.actions.continuous:
-            return Gaussian(outputs["policy"], outputs["log_std"]), value
-        return categorical(self.spaces.actions, outputs["policy"], observation), value
+        policy, log_std = outputs["policy"], outputs.get("log_std")
+        return distribution(self.spaces.actions, policy, log_std, observation), value
 
     def policy(self, observation: Observation, weights: tf.Tensor | None = None) -> Distribution:
         return self.predict(observation, weights)[0]

@@ -111,7 +111,7 @@ def export(
     if as_json:
         print_json(written)
         return
-    ports = [*(("input", port) for port in written["inputs"]), ("output", written["output"])]
+    ports = [(side, port) for side in ("input", "output") for port in written[f"{side}s"]]
     described = {
         f"{side} {port['name']}": f"{port['dtype']} {port['shape']}" for side, port in ports
     }

@@ -70,7 +70,7 @@ REALS = Condition(
 )
 BOX_ACTIONS = Condition(
     "Box actions",
-    lambda plan: plan.task.spaces.actions.continuous,
+    lambda plan: plan.task.spaces.actions.has_amounts,
     TASK_KEYS,
     instead="params.entropy_coef",
 )

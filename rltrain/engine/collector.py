@@ -116,7 +116,7 @@ class Collector:
                 self._reconsider_cap(self._rows[-1].time)
             observation = pool.observation
             action, env_action = self._act(self.tick + 1, observation)
-            if spaces.actions.continuous and not all_finite(action):
+            if spaces.actions.has_amounts and not all_finite(action):
                 raise RunFailed(f"The policy chose a non-finite action at step {self._now():,}.")
             step = pool.step(env_action, self._playing, self._cap.steps)
         except RunFailed as failure:

@@ -10,8 +10,8 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
+from rltrain.envs.actions import sample_action
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.inspection import sample_action
 from rltrain.envs.making import make_env
 from rltrain.envs.pool import choice_fault
 from rltrain.envs.readings import find_in_info, read_reward

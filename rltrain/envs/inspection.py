@@ -5,17 +5,17 @@ from functools import cache, partial
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
+from rltrain.envs.actions import sample_action
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env
 from rltrain.envs.model import TransitionModel
 from rltrain.envs.source import digests
-from rltrain.envs.spaces import MASK, Spaces, flat_mask
+from rltrain.envs.spaces import MASK, Spaces
 from rltrain.envs.stock import follows_its_table
 from rltrain.envs.task import Task
 from rltrain.envs.twins import twin_name
@@ -48,7 +48,7 @@ def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
             raise InputError(f"{config.id} does not keep to its spaces: {error}.") from None
     spec = find_spec(config.id, scope)
     return Task(
-        spaces,
+        spaces.having_seen(observation),
         time_limit=_time_limit(env),
         reward_threshold=core.spec.reward_threshold if core.spec else None,
         twin=twin_name(config, spec, env),
@@ -87,19 +87,6 @@ def _check_api(env: gym.Env, env_id: str) -> None:
     env.action_space.seed(0)
     action = sample_action(env.action_space, first[1].get(MASK))
     require(len(env.step(action)) == 5, "step does not return five values")
-
-
-def sample_action(space: gym.Space, mask: Any) -> Any:
-    """A random action. Even a trial step takes none that the environment has masked."""
-    if mask is None or not isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-        return space.sample()
-    sizes = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec)
-    allowed = flat_mask(mask)
-    if len(allowed) != sizes.sum():
-        return space.sample()
-    parts = np.split(allowed * space.np_random.uniform(1, 2, len(allowed)), sizes.cumsum()[:-1])
-    choices = np.reshape([part.argmax() for part in parts], space.shape or ())
-    return (choices + space.start).astype(space.dtype)
 
 
 def _time_limit(env: gym.Env) -> int | None:

@@ -125,7 +125,7 @@ class LocalPool:
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
         self._spaces = recipe.spaces
         # Nothing follows a terminal step, so it may leave its mask out.
-        self._no_mask = np.ones(recipe.spaces.actions.width, bool)
+        self._no_mask = np.ones(recipe.spaces.actions.mask_width, bool)
         self._info_keys = recipe.config.log_info
         self._observation = recipe.spaces.empty(len(seeds))
         self._copies: list[Copy] = []

@@ -1,125 +1,18 @@
-"""Gymnasium spaces as plain data: an observation is a set of named arrays, its leaves."""
+"""What an agent observes and does, as plain data, and observations as batches of arrays."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rltrain.envs.actions import Actions, with_tuples
+from rltrain.envs.observations import Leaf, describe_leaves
 from rltrain.errors import InputError
 
 MASK = "action_mask"
-# The Nature CNN's three convolutions leave nothing of a smaller picture.
-MIN_IMAGE_SIDE = 36
-# A smaller grid is a board of small codes, whatever its bounds say: MiniGrid's claim 255 for 10.
-_MIN_PICTURE_SIDE = 16
-
-ActionKind = Literal["discrete", "multi_discrete", "multi_binary", "box"]
-
-
-@dataclass(frozen=True)
-class Leaf:
-    """One array of an observation, found by indexing along `path`."""
-
-    name: str
-    path: tuple[str | int, ...]
-    shape: tuple[int, ...]
-    kind: Literal["real", "category", "image", "mask"]
-    dtype: str
-    # Categories only, one entry per element: how many values it has, and its first.
-    sizes: tuple[int, ...] = ()
-    starts: tuple[int, ...] = ()
-    # How a picture is read. A run keeps the reading that it began with, and these defaults are
-    # that of checkpoints which record none.
-    bounds: tuple[float, ...] = ()
-    padded: bool = False  # so that the convolutions reach the last rows and columns
-
-    def __str__(self) -> str:
-        sizes = f" of {list(self.sizes)} values from {list(self.starts)}" if self.sizes else ""
-        kind = f"{self.dtype} image" if self.kind == "image" else self.kind
-        return f"{self.name}: {kind} {list(self.shape)}{sizes}"
-
-    def as_given(self) -> "Leaf":
-        """What the environment gives, without the way that a network reads it."""
-        kind = "real" if self.kind == "image" else self.kind
-        return replace(self, kind=kind, bounds=(), padded=False)
-
-    @property
-    def unit_range(self) -> tuple[float, ...]:
-        """The two values that a network reads as 0 and 1."""
-        return self.bounds or (0, 255 if self.dtype == "uint8" else 1)
-
-    def pick(self, observation: Any) -> Any:
-        for key in self.path:
-            observation = observation[key]
-        return observation
-
-    @property
-    def features(self) -> int:
-        """Network inputs: categories are one-hot."""
-        return sum(self.sizes) if self.kind == "category" else math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
-
-
-@dataclass(frozen=True)
-class Actions:
-    """An action space. Agents number choices from 0 and see bounded reals as [-1, 1]."""
-
-    kind: ActionKind
-    shape: tuple[int, ...]
-    dtype: str
-    sizes: tuple[int, ...] = ()
-    starts: tuple[int, ...] = ()
-    low: tuple[float, ...] = ()
-    high: tuple[float, ...] = ()
-
-    def __str__(self) -> str:
-        if self.continuous:
-            return f"box {list(self.shape)} {self.dtype} from {list(self.low)} to {list(self.high)}"
-        return f"{self.kind} of {list(self.sizes)} choices from {list(self.starts)}"
-
-    @property
-    def continuous(self) -> bool:
-        return self.kind == "box"
-
-    @property
-    def bounded(self) -> bool:
-        return bool(np.all(self.bounded_elements))
-
-    @property
-    def bounded_elements(self) -> np.ndarray:
-        # Spaces often spell "no bound" as the largest float.
-        return (np.abs(self.low) < 1e30) & (np.abs(self.high) < 1e30)
-
-    @property
-    def width(self) -> int:
-        """Reals in an action, or choices over all of its parts."""
-        return len(self.low) if self.continuous else sum(self.sizes)
-
-    @property
-    def agent_shape(self) -> tuple[int, ...]:
-        return () if self.kind == "discrete" else (math.prod(self.shape),)
-
-    @property
-    def agent_dtype(self) -> str:
-        return "float32" if self.continuous else "int64"
-
-    def none_allowed(self, masks: np.ndarray) -> np.ndarray:
-        """For each row of masks, whether some part of the action is left without a choice."""
-        firsts = np.cumsum((0, *self.sizes[:-1]))
-        return np.logical_not(np.logical_or.reduceat(masks, firsts, axis=1).all(axis=1))
-
-    def members(self, batch: np.ndarray) -> list[Any]:
-        """A batch of environment actions as members of the space, each the caller's own."""
-        if self.kind == "discrete":
-            return batch.tolist() if self.dtype == "int64" else list(batch)
-        return [np.array(action) for action in batch]
 
 
 @dataclass(frozen=True)
@@ -128,24 +21,37 @@ class Spaces:
 
     leaves: tuple[Leaf, ...]
     actions: Actions
+    # The parts of the observation that have no fixed size, and that the agent does not see.
+    left_out: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def describe(cls, observations: spaces.Space, actions: spaces.Space, masked: bool) -> "Spaces":
-        described = _describe_actions(actions)
-        leaves = list(_leaves(observations, ()))
-        if not leaves:
+        described, found = Actions.describe(actions), list(describe_leaves(observations))
+        leaves = tuple(leaf for leaf in found if isinstance(leaf, Leaf))
+        left_out = tuple(name for name in found if isinstance(name, str))
+        if not found:
             raise InputError(f"The observation space {observations} is empty.")
+        if not leaves:
+            raise InputError(
+                f"Nothing to learn from: {', '.join(left_out)} has no fixed size. Wrap the "
+                "environment so that it gives Box, Discrete, MultiDiscrete or MultiBinary values."
+            )
         if len({leaf.name for leaf in leaves}) < len(leaves):
             raise InputError("Two parts of the observation have the same dotted name. Rename one.")
-        return cls(tuple(leaves), described).with_mask(masked)
+        return cls(leaves, described, left_out).with_mask(masked)
+
+    def having_seen(self, observation: Any) -> "Spaces":
+        """With each grid read as what a first observation shows it to be."""
+        seen = [leaf.having_seen(observation) for leaf in self.observed]
+        return replace(self, leaves=(*seen, *self.leaves[len(seen) :]))
 
     def with_mask(self, masked: bool) -> "Spaces":
         if masked == self.masked:
             return self
         if self.actions.continuous:
             raise InputError("An action mask needs discrete actions, and these are a Box.")
-        mask = [Leaf(MASK, (), (self.actions.width,), "mask", "bool")] if masked else []
-        return Spaces((*self.observed, *mask), self.actions)
+        mask = [Leaf(MASK, (), (self.actions.mask_width,), "mask", "bool")] if masked else []
+        return replace(self, leaves=(*self.observed, *mask))
 
     def require_same(self, other: "Spaces", problem: str) -> None:
         """Masks aside, a policy for these spaces must work on the other ones."""
@@ -160,11 +66,8 @@ class Spaces:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Spaces":
-        def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-
         leaves = tuple(Leaf(**with_tuples(leaf)) for leaf in data["leaves"])
-        return cls(leaves, Actions(**with_tuples(data["actions"])))
+        return cls(leaves, Actions.from_json(data["actions"]), tuple(data.get("left_out", ())))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -203,8 +106,9 @@ class Spaces:
                 raise ValueError(f"{leaf.name} has shape {value.shape}, not {leaf.shape}")
             array[row] = value if value.ndim == len(leaf.shape) else value.item()
         if self.masked:
-            if mask is None or len(allowed := flat_mask(mask)) != self.actions.width:
-                raise ValueError(f"info['{MASK}'] should have {self.actions.width} entries")
+            width = self.actions.mask_width
+            if mask is None or len(allowed := self.actions.flat_mask(mask)) != width:
+                raise ValueError(f"info['{MASK}'] should have {width} entries")
             arrays[-1][row] = allowed
 
     def fault(self, arrays: list[np.ndarray]) -> str | None:
@@ -239,69 +143,3 @@ class Spaces:
 def all_finite(array: np.ndarray) -> bool:
     """Checked at every step, where counting takes a third of the time of `all`."""
     return np.count_nonzero(np.isfinite(array)) == array.size
-
-
-def flat_mask(mask: Any) -> np.ndarray:
-    """One flag for each choice. A MultiDiscrete mask may come as one array for each part."""
-    flat = mask.ravel() if isinstance(mask, np.ndarray) else np.concatenate(mask, axis=None)
-    return flat.astype(bool)
-
-
-def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> Iterator[Leaf]:
-    name = ".".join(map(str, ("observation", *path)))
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _leaves(space[key], (*path, key))  # type: ignore[index]
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        yield Leaf(name, path, _ints(space.shape), "category", "int64", *_choices(space))
-    elif isinstance(space, spaces.Box) and _is_picture(space, _MIN_PICTURE_SIDE):
-        yield _picture(name, path, space)
-    elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield Leaf(name, path, _ints(space.shape), "real", "float32")
-    else:
-        raise InputError(
-            f"{name} is a {type(space).__name__} space, which has no fixed size. Wrap the "
-            "environment so that it gives Box, Discrete, MultiDiscrete or MultiBinary values."
-        )
-
-
-def _is_picture(space: spaces.Box, least_side: int) -> bool:
-    if len(space.shape) > 4 or sum(side >= least_side for side in space.shape) < 2:
-        return False
-    return bool(0 <= space.low.min() < space.high.max() <= 255)
-
-
-def _picture(name: str, path: tuple[str | int, ...], space: spaces.Box) -> Leaf:
-    """An image, or scaled reals if it is too small for the convolutions."""
-    shape, bounds = _ints(space.shape), (float(space.low.min()), float(space.high.max()))
-    if not _is_picture(space, MIN_IMAGE_SIDE):
-        return Leaf(name, path, shape, "real", "float32", bounds=bounds)
-    dtype = "uint8" if space.dtype == np.uint8 else "float32"
-    return Leaf(name, path, shape, "image", dtype, bounds=bounds, padded=True)
-
-
-def _describe_actions(space: spaces.Space) -> Actions:
-    shape, dtype = _ints(space.shape or ()), str(space.dtype)
-    if isinstance(space, spaces.Discrete):
-        return Actions("discrete", shape, dtype, *_choices(space))
-    if isinstance(space, spaces.MultiDiscrete):
-        return Actions("multi_discrete", shape, dtype, *_choices(space))
-    if isinstance(space, spaces.MultiBinary):
-        count = math.prod(shape)
-        return Actions("multi_binary", shape, dtype, (2,) * count, (0,) * count)
-    if isinstance(space, spaces.Box):
-        low, high = (tuple(map(float, bound.flat)) for bound in (space.low, space.high))
-        return Actions("box", shape, dtype, low=low, high=high)
-    raise InputError(
-        f"The action space is a {type(space).__name__}. Wrap the environment so that it takes "
-        "Discrete, MultiDiscrete, MultiBinary or Box actions."
-    )
-
-
-def _choices(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[Any, Any]:
-    sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return _ints(sizes), _ints(space.start)
-
-
-def _ints(values: Any) -> tuple[int, ...]:
-    return tuple(map(int, np.ravel(values)))

@@ -11,7 +11,8 @@ from keras import initializers, layers
 
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.schema import NetworkConfig
-from rltrain.envs.spaces import Leaf, Spaces
+from rltrain.envs.observations import Leaf
+from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
 from rltrain.networks.inputs import Inputs
 from rltrain.networks.network import Network
@@ -77,8 +78,11 @@ class NetworkBuilder:
             # Some of those load code from a path that a stranger's checkpoint could name.
             raise InputError(f"network.encoder: {named.id} should be a layer class of your own.")
         check_arguments(encoder.__init__, f"network.encoder: {named.id}", None, **named.kwargs)
+        keeps_shape = getattr(encoder, "keeps_shape", False)
         by_name = {
-            ".".join(map(str, leaf.path)): features
+            ".".join(map(str, leaf.path)): (
+                features if keeps_shape or leaf.kind == "image" else _join([features])
+            )
             for leaf, features in zip(described, leaves, strict=True)
         }
         layer = encoder(**named.kwargs)

@@ -4,8 +4,11 @@ import numpy as np
 import tensorflow as tf
 
 from rltrain.config.schema import Config
-from rltrain.envs.spaces import Actions, Leaf, Spaces
+from rltrain.envs.actions import Actions
+from rltrain.envs.observations import Leaf
+from rltrain.envs.spaces import Spaces
 from rltrain.networks.sizes import feature_shape, image_axes
+from rltrain.rl.distributions import choices_and_amounts
 from rltrain.rl.normalization import Moments
 from rltrain.rl.rollout import Observation
 from rltrain.rl.state import Stateful
@@ -69,7 +72,11 @@ class Inputs(Stateful):
 def action_features(actions: Actions, action: tf.Tensor) -> tf.Tensor:
     if actions.continuous:
         return action
-    return _one_hot(action, actions.sizes, (0,) * len(actions.sizes))
+    starts = (0,) * len(actions.sizes)
+    if not actions.has_amounts:
+        return _one_hot(action, actions.sizes, starts)
+    choices, amounts = choices_and_amounts(action, len(actions.sizes))
+    return tf.concat([_one_hot(choices, actions.sizes, starts), amounts], axis=1)
 
 
 def _rescaled(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rltrain.config.schema import NetworkConfig
-from rltrain.envs.spaces import MIN_IMAGE_SIDE, Leaf, Spaces
+from rltrain.envs.observations import MIN_IMAGE_SIDE, Leaf
+from rltrain.envs.spaces import Spaces
 
 
 class Convolution(NamedTuple):

@@ -58,6 +58,8 @@ class Plan:
         env, total = self.config.env, self.config.total_steps
         rollout = self.settings.rollout(env.num_envs)
         notices = [unused.message for unused in self.unused if unused.verdict == "noted"]
+        if left_out := ", ".join(self.task.spaces.left_out):
+            notices.append(f"Left out, for want of a fixed size: {left_out}.")
         if getattr(self.settings, "learning_starts", 0) >= total:
             notices.append("The run ends before params.learning_starts, so it learns nothing.")
         if rollout is None and self.task.time_limit is None:

@@ -18,9 +18,12 @@ _ONNX_OPSET = 17
 def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dict[str, Any]:
     """Write the deterministic policy, from raw observations to the environment's actions.
 
-    Returns the name, shape and dtype of each input, in order, and of the output.
+    Returns the name, shape and dtype of each input and each output, in order.
     """
     import tensorflow as tf
+
+    from rltrain.networks.keras_settings import standard_keras
+    from rltrain.rl.actions import to_parts
 
     writers = {"savedmodel": _write_saved_model, "onnx": _write_onnx}
     if format not in writers:
@@ -28,29 +31,34 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
     if not policy.has_deterministic_form:
         raise InputError(f"A {policy.config.algorithm} policy has no fixed actions to export.")
     leaves, actions = policy.spaces.leaves, policy.spaces.actions
-    names = [re.sub(r"[^a-z0-9]", "_", leaf.name.lower()) for leaf in leaves]
-    names = [name if names.count(name) == 1 else f"{name}_{i}" for i, name in enumerate(names)]
-    specs = [
-        tf.TensorSpec((None, *leaf.shape), leaf.dtype, name)
-        for leaf, name in zip(leaves, names, strict=True)
-    ]
+    inputs = _ports([(leaf.name, leaf) for leaf in leaves])
+    outputs = _ports(
+        [(".".join(map(str, path)), part) for path, part in actions.leaves(("action",))]
+    )
+    specs = [tf.TensorSpec(**port) for port in inputs]
 
-    def act(*inputs: Any) -> Any:
-        observation = {leaf.name: values for leaf, values in zip(leaves, inputs, strict=True)}
-        return tf.identity(policy.greedy_graph(observation), "action")
+    @standard_keras()
+    def act(*tensors: Any) -> dict[str, Any]:
+        observation = {leaf.name: values for leaf, values in zip(leaves, tensors, strict=True)}
+        results = zip(outputs, to_parts(actions, policy.agent.greedy(observation)), strict=True)
+        return {port["name"]: tf.identity(values, port["name"]) for port, values in results}
 
     # Absolute, since tracing runs the user's code, which may change the working folder.
     path = Path(out).expanduser().absolute()
     with writing_to(path):
         writers[format](act, specs, policy, path)
-    return {
-        "path": str(path),
-        "format": format,
-        "inputs": [
-            {"name": s.name, "shape": s.shape.as_list(), "dtype": s.dtype.name} for s in specs
-        ],
-        "output": {"name": "action", "shape": [None, *actions.shape], "dtype": actions.dtype},
-    }
+    ports = {"inputs": inputs, "outputs": outputs, "output": outputs[0]}
+    return {"path": str(path), "format": format, **ports}
+
+
+def _ports(parts: list[tuple[str, Any]]) -> list[dict[str, Any]]:
+    """For each name with something that has a shape and a dtype."""
+    names = [re.sub(r"[^a-z0-9]", "_", name.lower()) for name, _ in parts]
+    names = [name if names.count(name) == 1 else f"{name}_{i}" for i, name in enumerate(names)]
+    return [
+        {"name": name, "shape": [None, *part.shape], "dtype": part.dtype}
+        for name, (_, part) in zip(names, parts, strict=True)
+    ]
 
 
 def _write_saved_model(act: Any, specs: list[Any], policy: "Policy", path: Path) -> None:
@@ -58,10 +66,15 @@ def _write_saved_model(act: Any, specs: list[Any], policy: "Policy", path: Path)
 
     if path.is_file() or (path.exists() and any(path.iterdir())):
         raise InputError(f"{path} already holds something. Choose another --out.")
+
+    def call(*inputs: Any) -> Any:
+        outputs = act(*inputs)
+        return outputs if len(outputs) > 1 else outputs.popitem()[1]
+
     module = tf.Module()
     module.weights = list(policy.variables.values())
-    module.__call__ = tf.function(act, input_signature=specs, autograph=False)
-    serve = tf.function(lambda *x: {"action": act(*x)}, input_signature=specs, autograph=False)
+    module.__call__ = tf.function(call, input_signature=specs, autograph=False)
+    serve = tf.function(lambda *inputs: act(*inputs), input_signature=specs, autograph=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         tf.saved_model.save(module, f"{scratch}/model", signatures=serve)
@@ -74,7 +87,7 @@ def _write_onnx(act: Any, specs: list[Any], policy: "Policy", path: Path) -> Non
     if path.exists() and path.suffix != ".onnx":
         raise InputError(f"{path} already holds something. Choose another --out.")
     tf2onnx = import_extra("tf2onnx", "onnx", "Exporting to ONNX")
-    function = tf.function(lambda *inputs: {"action": act(*inputs)}, autograph=False)
+    function = tf.function(lambda *inputs: act(*inputs), autograph=False)
     model, _ = tf2onnx.convert.from_function(function, specs, opset=_ONNX_OPSET)
     _spell_out_erfc(model.graph)
     unconverted = {

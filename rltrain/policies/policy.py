@@ -13,10 +13,9 @@ from rltrain.engine.compiler.agent_programs import agent_program
 from rltrain.engine.compiler.program import Program
 from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
-from rltrain.networks.keras_settings import standard_keras
 from rltrain.rl.actions import to_environment
 from rltrain.rl.random import Random
-from rltrain.rl.rollout import Observation, observation_specs
+from rltrain.rl.rollout import observation_specs
 
 
 class Policy:
@@ -70,11 +69,6 @@ class Policy:
         for actor in self._actors.values():
             actor.variables_changed()
 
-    @standard_keras()
-    def greedy_graph(self, observation: Observation) -> tf.Tensor:
-        """The deterministic policy as TensorFlow operations."""
-        return to_environment(self.spaces.actions, self.agent.greedy(observation))
-
     def _one(self, observation: Any, mask: Any) -> list[np.ndarray]:
         if mask is None and self.spaces.masked:
             raise InputError(
@@ -103,7 +97,8 @@ class Policy:
             )
 
             def acting(_: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
-                return [self.greedy_graph(dict(zip(specs, tensors, strict=True)))]
+                action = self.agent.greedy(dict(zip(specs, tensors, strict=True)))
+                return [to_environment(self.spaces.actions, action)]
 
             self._actors[key] = ActingProgram(
                 self.agent, "greedy", acting, [*specs.values()], self.variables, False, None

@@ -89,7 +89,39 @@ class Gaussian(NamedTuple):
         return tf.tanh(raw), self.log_prob(raw) - _sum_per_row(log_slope)
 
 
-Distribution = Categorical | Gaussian
+class Mixed(NamedTuple):
+    """Choices and amounts, drawn independently. An action holds the choices first."""
+
+    choices: Categorical
+    amounts: Gaussian
+
+    def sample(self, random: Random) -> tf.Tensor:
+        return mixed_action(self.choices.sample(random), self.amounts.sample(random))
+
+    def mode(self) -> tf.Tensor:
+        return mixed_action(self.choices.mode(), self.amounts.mode())
+
+    def log_prob(self, action: tf.Tensor) -> tf.Tensor:
+        choices, amounts = choices_and_amounts(action, self.choices.log_probs.shape[1])
+        return self.choices.log_prob(choices) + self.amounts.log_prob(amounts)
+
+    def entropy(self) -> tf.Tensor:
+        return self.choices.entropy() + self.amounts.entropy()
+
+    def kl(self, other: "Distribution") -> tf.Tensor:
+        assert isinstance(other, Mixed)
+        return self.choices.kl(other.choices) + self.amounts.kl(other.amounts)
+
+
+Distribution = Categorical | Gaussian | Mixed
+
+
+def mixed_action(choices: tf.Tensor, amounts: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.cast(choices, tf.float32), amounts], axis=1)
+
+
+def choices_and_amounts(action: tf.Tensor, choices: int) -> tuple[tf.Tensor, tf.Tensor]:
+    return tf.cast(action[:, :choices], tf.int64), action[:, choices:]
 
 
 def _sum_per_row(values: tf.Tensor) -> tf.Tensor:

@@ -58,7 +58,11 @@ class Settings(Section):
 
     def cases(self, task: Task) -> set[str]:
         """Which of the cases that a `Depends` may name this run is."""
-        fits = {"box": task.spaces.actions.continuous, "images": task.spaces.has_images}
+        fits = {
+            "box": task.spaces.actions.has_amounts,
+            "images": task.spaces.has_images,
+            "boards": any(leaf.board for leaf in task.spaces.observed),
+        }
         return {case for case, holds in fits.items() if holds}
 
     def defaults(self, task: Task) -> dict[str, Any]:
@@ -124,6 +128,9 @@ class GradientSettings(Settings):
         "adam", "The Keras optimiser.", needs=[NETWORK]
     )
     max_grad_norm: Positive | None = max_grad_norm(None)
+
+    # Most of a board never changes, and would drown out what does.
+    shared_defaults: ClassVar = {"env.normalize_obs": Depends(boards=True)}
     hold_noise: ScheduledFraction | None = hold_noise(None)
 
 

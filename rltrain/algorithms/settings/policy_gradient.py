@@ -60,7 +60,7 @@ class PolicySettings(GradientSettings):
     shared_defaults: ClassVar = {
         "total_steps": 200_000,
         "env.num_envs": 8,
-        "env.normalize_obs": Depends(box=True),
+        "env.normalize_obs": Depends(box=True, boards=True),
         "env.normalize_reward": Depends(box=True),
         "network.hidden": Depends(images=[512]),
         "network.activation": Depends(images="relu"),

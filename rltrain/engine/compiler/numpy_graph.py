@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +114,8 @@ def _describe(operation: tf.Operation) -> tuple[str, list[tf.Tensor], Any]:
         return kind, operands, result.dtype.name
     if (kind in _RESHAPES or kind in _REDUCTIONS) and _keeps_every_element(operation):
         return "Reshape", operands[:1], result.shape.as_list()
+    if kind == "StridedSlice" and (columns := _columns(operation)):
+        return "Columns", operands[:1], columns
     is_float_reduction = kind in _REDUCTIONS and result.dtype.is_floating
     if is_float_reduction and (axes := tf.get_static_value(operands[1])) is not None:
         return kind, operands[:1], [np.ravel(axes).tolist(), operation.get_attr("keep_dims")]
@@ -126,6 +128,18 @@ def _keeps_every_element(operation: tf.Operation) -> bool:
     before, after = operation.inputs[0].shape, operation.outputs[0].shape
     strides = tf.get_static_value(operation.inputs[3]) if operation.type == "StridedSlice" else 1
     return before.num_elements() == after.num_elements() and bool(np.all(strides == 1))
+
+
+def _columns(operation: tf.Operation) -> list[int] | None:
+    """The start and end of a slice that is `matrix[:, start:end]`."""
+    before, after = operation.inputs[0].shape, operation.outputs[0].shape
+    start, _, strides = map(tf.get_static_value, operation.inputs[1:])
+    if not (before.rank == after.rank == 2 and before[0] == after[0] and np.all(strides == 1)):
+        return None
+    if start is None or len(start) != 2 or operation.get_attr("new_axis_mask"):
+        return None
+    first = slice(int(start[1]), None).indices(before[1])[0]
+    return [first, first + after[1]]
 
 
 def _is_plain(operation: tf.Operation) -> bool:
@@ -158,6 +172,8 @@ def runnable(nodes: Sequence[Node], outputs: Sequence[int]) -> Callable[[list], 
 def _function(kind: str, setting: Any) -> Callable[..., Any]:
     if kind in ("Cast", "Reshape"):
         return methodcaller("astype" if kind == "Cast" else "reshape", setting)
+    if kind == "Columns":
+        return itemgetter((slice(None), slice(*setting)))
     if kind in _REDUCTIONS:
         return partial(_REDUCTIONS[kind], axis=tuple(setting[0]), keepdims=setting[1])
     return _PLAIN[kind]
