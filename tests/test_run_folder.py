@@ -14,8 +14,10 @@ from helpers import config, final_state, logged_steps, metric_rows, same_arrays,
 
 import rltrain
 from rltrain import InputError, RunFailed
+from rltrain.algorithms.registry import ALGORITHMS
 from rltrain.algorithms.settings.value_based import QLearningSettings
 from rltrain.config.overrides import merge
+from rltrain.envs import twins
 
 RUN = config(
     "q_learning",
@@ -237,3 +239,35 @@ def test_without_flock_a_run_resumes_or_names_its_lock(code, monkeypatch):
         rltrain.resume("run")
     Path("run/.lock").unlink()
     assert rltrain.resume("run").status == "completed"
+
+
+def test_a_seed_whose_run_json_was_emptied_stays_in_its_group():
+    for seed in (0, 1):
+        rltrain.fit(RUN, {"seed": seed}, out=f"runs/{seed}")
+    Path("runs/1/run.json").write_text("")
+    assert [group["runs"] for group in rltrain.compare(["runs"]).to_json()["groups"]] == [2]
+
+
+def test_an_edit_of_ones_own_algorithm_is_noticed_too(caplog):
+    def own_algorithm(summary):
+        Path("pays.py").write_text(
+            "import rltrain\nfrom rltrain.algorithms.random import UniformRandom\n"
+            f"rltrain.register('pays', UniformRandom, summary={summary!r})"
+        )
+        sys.modules.pop("pays", None)
+
+    own_algorithm("before")
+    rltrain.fit(config("pays:pays", "FrozenLake-v1", total_steps=32), out="run")
+    own_algorithm("after")
+    rltrain.resume("run", {"eval.episodes": 200})
+    del ALGORITHMS["pays"]
+    assert "(pays) changed after" in caplog.text
+    assert "eval.episodes stays as it was" in caplog.text
+
+
+def test_a_run_that_lost_its_twin_goes_on_hosted(monkeypatch, caplog):
+    halfway()
+    monkeypatch.setattr(twins, "_TWINS", {})
+    result = rltrain.resume("run", {"total_steps": 10_200})
+    assert (result.environment, result.steps) == ("hosted", 10_200)
+    assert "new, hosted episodes" in caplog.text

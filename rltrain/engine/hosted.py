@@ -1,5 +1,6 @@
 """Any Gymnasium environment: stepped from Python, with one compiled call for each rollout."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from rltrain.engine.rows import Columns
 from rltrain.engine.runner import Pause, Rollouts
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.runs.tensor_file import TensorFile
+
+log = logging.getLogger(__name__)
 
 
 class HostedRunner(Learner):
@@ -46,7 +49,12 @@ class HostedRunner(Learner):
 
     def restore(self, file: TensorFile, prefix: str) -> None:
         super().restore(file, prefix)
-        self._collector.restore(file.read_under(prefix))
+        saved = file.read_under(prefix)
+        if saved.keys() - super().snapshot().keys():
+            self._collector.restore(saved)
+        else:
+            log.warning("The run began on a compiled twin, and goes on with new, hosted episodes.")
+            self._collector.tick = int(self.tick)
 
     def close(self) -> None:
         self._collector.close()

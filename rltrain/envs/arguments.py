@@ -1,15 +1,20 @@
 """Keyword arguments from a config, as the types that a constructor expects."""
 
+import difflib
 import inspect
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from rltrain.errors import InputError
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def as_meant(
@@ -33,6 +38,7 @@ def as_meant(
 
 def _from_text(text: str, kinds: set[str], declared: set[str], label: str) -> Any:
     if "bool" in kinds and (word := text.strip().lower()) in _TRUTH:
+        _warn_once("%s is the text %r, which is taken for %s.", label, text, _TRUTH[word])
         return _TRUTH[word]
     if kinds & {"int", "float"}:
         for number in (int, float):
@@ -42,7 +48,9 @@ def _from_text(text: str, kinds: set[str], declared: set[str], label: str) -> An
         only_numbers = declared - {"class", "typing", "optional", "none"} <= {"int", "float"}
         if only_numbers or not text.isidentifier():
             raise InputError(f"{label} should be a number; got {text!r}.")
-    if "bool" in kinds:
+    # Without a declared type, a switch may take a word such as 'gaussian' too.
+    is_misspelt = difflib.get_close_matches(text.lower(), ["true", "false"])
+    if "bool" in declared or ("bool" in kinds and is_misspelt):
         raise InputError(f"{label} should be true or false; got {text!r}.")
     return text
 

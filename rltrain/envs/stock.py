@@ -35,7 +35,7 @@ def follows_its_table(env: gym.Env) -> bool:
         return False
     stock = next(filter(_is_gymnasiums, type(core).__mro__), None)
     return stock is None or (
-        all(getattr(type(core), name) is getattr(stock, name) for name in ("step", "reset"))
+        type(core).step is stock.step  # type: ignore[attr-defined]
         and _is_unpatched(stock)
         and not _draws_its_map(core)
         and not getattr(core, "fickle_passenger", False)

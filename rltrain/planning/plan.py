@@ -130,6 +130,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     config, algorithm, settings = validate(document, scope)
     # Imported late, so that a mistake in the file is reported before Gymnasium loads.
     from rltrain.envs.inspection import environment_defaults, inspect_task
+    from rltrain.envs.source import digests
     from rltrain.envs.video import require_filmable
     from rltrain.planning.limits import check_limits
 
@@ -152,6 +153,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     if (encoder := config.network.encoder) is not None:
         scope.require_harmless(encoder.id, encoder.kwargs)
         scope.locate(split_class_path(encoder.id)[0])
+    task = replace(task, source=task.source | digests(_own_learning_code(config)))
     if config.eval.video != "none":
         require_filmable(config.env, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
@@ -162,6 +164,11 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
 
 def fitting_algorithms(task: Task) -> list[str]:
     return [name for name, entry in ALGORITHMS.items() if not entry.settings.objection(task)]
+
+
+def _own_learning_code(config: Config) -> list[str]:
+    encoder = config.network.encoder
+    return [config.algorithm.rpartition(":")[0], split_class_path(encoder.id)[0] if encoder else ""]
 
 
 def _refuse_misplaced_keys(document: Document) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic.fields import FieldInfo
 
 from rltrain.config.conditions import Condition
-from rltrain.config.fields import Schedule, traits
+from rltrain.config.fields import Depends, Schedule, traits
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten
 from rltrain.config.roles import dotted_fields, value_at
@@ -17,8 +17,8 @@ from rltrain.errors import InputError
 if TYPE_CHECKING:
     from rltrain.planning.plan import Plan
 
-# A config that gives a value to all of these is one that rltrain resolved, such as a run's.
-_SPELLED_OUT = ("threads", "env.compiled", "network.xla", "eval.every", "log.every")
+# A config that names all of these is one that rltrain wrote: a run's, or one from `rltrain new`.
+_SPELLED_OUT = ("threads", "env.compiled", "checkpoint.keep", "eval.every", "log.every")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Unused:
 def find_unused(plan: "Plan", document: Document, defaults: Mapping[str, Any]) -> Iterator[Unused]:
     """`defaults` is what the config would be had the user set nothing."""
     given = flatten(document.values)
-    resolved = all(given.get(key) is not None for key in _SPELLED_OUT)
+    written_out = all(key in given for key in _SPELLED_OUT)
+    resolved = written_out and given["threads"] is not None
     for key, field in _fields(plan).items():
         if _is_flat_ramp(key, value_at(plan.config, key), document):
             text = f"has no effect on a constant. Give {key}.end too."
@@ -42,7 +43,7 @@ def find_unused(plan: "Plan", document: Document, defaults: Mapping[str, Any]) -
         if not (unmet := _unmet(plan, field)) or field.is_required():
             continue
         value, default = value_at(plan.config, key), value_at(defaults, key)
-        if value == default or (resolved and value == traits(field).before):
+        if value == default or value is False or (resolved and value == traits(field).before):
             continue
         hint = f" Did you mean '{unmet[0].instead}'?" if unmet[0].instead else ""
         text = f"has no effect without {unmet[0].what}.{hint}"
@@ -52,7 +53,8 @@ def find_unused(plan: "Plan", document: Document, defaults: Mapping[str, Any]) -
         elif all(any(map(document.overrides, condition.switches)) for condition in unmet):
             yield Unused(key, default, message, "switched off")
         else:
-            yield Unused(key, default, message, "noted" if resolved else "refused")
+            inherited = resolved or (written_out and _suits_another_task(key, field, value))
+            yield Unused(key, default, message, "noted" if inherited else "refused")
 
 
 def refuse_unused(plans: Sequence["Plan"]) -> None:
@@ -67,6 +69,12 @@ def refuse_unused(plans: Sequence["Plan"]) -> None:
     for key, message in refused.items():
         if not any(has_effect(plan, key) for plan in plans):
             raise InputError(message)
+
+
+def _suits_another_task(key: str, field: FieldInfo, value: Any) -> bool:
+    """As when a file from `rltrain new` is given another environment."""
+    default = traits(field).default or Depends()
+    return not key.startswith("params.") or value in (default.usual, *default.by_case.values())
 
 
 def _is_flat_ramp(key: str, value: Any, document: Document) -> bool:

@@ -19,13 +19,16 @@ def record_from_checkpoints(folder: Path) -> dict[str, Any] | None:
             policy = TensorFile(path, "policy")
             text, steps = policy.info["config"], int(policy.read("steps"))
             total = yaml_text.parse(text, str(path))[0]["total_steps"]
-            board = peek(path.with_name(path.name.replace("policy", "state"))).get("ledger", {})
+            state = peek(path.with_name(path.name.replace("policy", "state")))
+            board = state.get("ledger", {})
             finished = board and (steps >= total or board["solved_under"] == total)
             return {
+                **state.get("record", {}),
                 "format": FORMAT,
                 "id": policy.info["run_id"],
                 "status": "completed" if finished else "interrupted",
                 "steps": steps,
+                "capped": max(board.get("best_capped", 0), board.get("final_capped", 0)),
                 **{key: board[key] for key in _SCORES if key in board},
                 **{key: policy.info[key] for key in ("config", "source") if key in policy.info},
             }

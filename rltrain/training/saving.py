@@ -68,7 +68,7 @@ class Saver:
         state |= {f"best/{name}": array for name, array in self._best.items()}
         for name, array in variables.views(runner.variables(), "variables/").items():
             state |= sparse.pack(name, array)
-        info = self._info | {"ledger": asdict(board)}
+        info = self._info | {"ledger": asdict(board), "record": self._run.read_record()}
         write_tensors(checkpoints.path(STATE, step), STATE, state, info)
         # After the state, so that a policy without one means that someone deleted it.
         newest = variables.views(self._policy.variables)

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.loading import ConfigSource
+from rltrain.config.overrides import flatten
+from rltrain.config.saved_settings import differences
 from rltrain.engine.compiler import runtime
 from rltrain.errors import InputError, RltrainError
 from rltrain.planning.plan import Plan, as_it_ran, plan_run, resolve
@@ -121,6 +123,11 @@ def _continue(
     stored, before = as_it_ran(continuing.as_written(run), scope), recorded_result(run)
     changes = continuing.edits(run) | dict(overrides)
     if continuing.nothing_left(run, stored, changes):
+        if unapplied := differences(
+            flatten(stored.values), flatten(stored.override(changes).values)
+        ):
+            log.warning("%s has finished, so %s stays as it was. To train on, raise total_steps.",
+                        run, ", ".join(unapplied))  # fmt: skip
         with suppress(RltrainError):  # a finished run is reported even without its environment
             if edited := edited_modules(run, resolve(stored, scope)):
                 log.warning("%s changed after %s finished. Its scores are the old version's.",
@@ -146,11 +153,11 @@ def _continue(
 
 
 def edited_modules(run: RunFolder, plan: Plan) -> str:
-    """Which of the environment's modules are not as the run knew them, if any."""
+    """Which of the user's modules are not as the run knew them, if any."""
     from rltrain.envs.source import changed_modules
 
     names = changed_modules(run.read_record().get("source", {}), plan.task.source)
-    return f"The environment's source ({', '.join(names)})" if names else ""
+    return f"The run's source ({', '.join(names)})" if names else ""
 
 
 def _initial_policy(target: Place, plan: Plan) -> Path:
