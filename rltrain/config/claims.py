@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from rltrain.config.objects import is_description
+
 Argument = tuple[str, str]
 
 _PLAIN_WORD = re.compile(r"[\w+-]*")
@@ -32,10 +34,14 @@ class Claims:
         classes = [
             *(wrappers if isinstance(wrappers, list) else [wrappers]),
             network.get("encoder"),
+            env.get("compute_reward"),
+            env.get("compute_terminated"),
         ]
         named = [env, *map(_section, classes)]
         ids = [str(part.get("id") or "").strip() for part in named]
         algorithm = str(values.get("algorithm")).strip().rpartition(":")[0]
+        for_evaluation = _section(values.get("eval")).get("env")
+        ids += [text for _, text in texts([for_evaluation, values.get("callbacks")])]
         return cls(
             frozenset(name for name in (*ids, algorithm) if name),
             frozenset(argument for part in named for argument in texts(part.get("kwargs"))),
@@ -68,6 +74,8 @@ def may_reach_out(argument: Argument) -> bool:
 
 def _looks_outward(argument: Argument) -> bool:
     key, text = argument
+    if is_description(text):
+        return False
     return bool(_OUTWARD_KEY.search(key)) or not _PLAIN_WORD.fullmatch(text)
 
 

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import logging
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ class SavedRun(NamedTuple):
     folder: Path | None
     import_paths: tuple[Path, ...]
     trained_here: bool
+    data_folders: tuple[Path, ...] = ()
 
 
 @dataclass
@@ -39,6 +41,9 @@ class ImportScope:
     folders: tuple[Path, ...] = ()
     saved: SavedRun | None = None
     found_in: set[Path] = field(default_factory=set)
+    data_in: set[Path] = field(default_factory=set)
+    # Functions that the user has named in this command, whatever the saved run says.
+    named_by_user: set[str] = field(default_factory=set)
     # Fixed now, since the user's code may change the working folder.
     _working: Path = field(default_factory=Path.cwd)
     _python_path: tuple[Path, ...] = field(default_factory=python_path)
@@ -100,6 +105,36 @@ class ImportScope:
         if not (isinstance(found, type) and issubclass(found, base)):
             raise InputError(f"'{path}' is not a subclass of {base_name}.")
         return found
+
+    def function(self, path: str) -> Any:
+        """The callable at `module:name`. It could do anything, so it takes the user's word."""
+        module_name, name = split_class_path(path)
+        package, saved = module_name.partition(".")[0], self.saved
+        if package in sys.stdlib_module_names:
+            raise InputError(f"'{path}' is part of Python itself. Name a function of your own.")
+        is_strangers = saved and not (saved.trained_here or saved.import_paths)
+        is_theirs = saved and is_strangers and saved.claims.names_package(package)
+        if is_theirs and path not in self.named_by_user:
+            raise InputError(
+                f"This run was not trained here, and it would call the function {path}. If you "
+                "trust the run, add --import-path DIR; any folder will do."
+            )
+        module = self.module(module_name)
+        if not callable(found := getattr(module, name, None)):
+            public = [key for key, value in vars(module).items() if callable(value)]
+            raise InputError(f"'{module_name}' has no function '{name}'. {suggest(name, public)}")
+        return found
+
+    def data_file(self, text: str) -> str:
+        """A relative path as seen from where the run found it, from here, or from the config."""
+        saved = self.saved
+        noted = saved.data_folders if saved and text in saved.claims.words else ()
+        chosen = saved.import_paths if saved and noted else ()
+        for folder in (*chosen, *noted, self._working, *self.folders):
+            if text and not Path(text).is_absolute() and os.path.lexists(folder / text):
+                self.data_in.add(folder)
+                return str(text) if folder == Path.cwd() else os.path.join(folder, text)  # noqa: PTH118
+        return str(text)
 
     def _put_on_path(self, package: str, saved: SavedRun | None) -> None:
         importlib.invalidate_caches()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rltrain.config import yaml_text
+from rltrain.config.objects import is_environment, with_objects_named
 from rltrain.config.yaml_text import KeyPath
 from rltrain.errors import InputError
 
@@ -49,7 +50,7 @@ def entries(settings: Mapping[Any, Any]) -> Iterator[tuple[KeyPath, Any]]:
 def long_form(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Spell out `env: Name-v0`, and drop sections that were left empty."""
     given = {k: v for k, v in settings.items() if v is not None or k not in _SECTIONS}
-    if isinstance(given.get("env"), str):
+    if is_environment(given.get("env")):
         given["env"] = {"id": given["env"]}
     return given
 
@@ -63,7 +64,27 @@ def apply_overrides(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -
         for name in reversed(names):
             value = {name: value}
         result = merge(result, long_form(value))
+    if "env" in result:
+        result["env"] = with_objects_named(result["env"])
+    if isinstance(result.get("eval"), dict) and "env" in result["eval"]:
+        result["eval"] = result["eval"] | {"env": with_objects_named(result["eval"]["env"])}
     return result
+
+
+def with_env(overrides: Mapping[str, Any] | None, env: Any) -> dict[str, Any]:
+    """An `env=` argument, as the first of the overrides."""
+    return ({} if env is None else {"env": env}) | dict(overrides or {})
+
+
+def as_text_can_hold(key: str, value: Any) -> Any:
+    """An override's value, with any object in it named as a config would name it."""
+    path = key_path([key])
+    if "env" not in path[:2] or value is None:
+        return value
+    named: Any = apply_overrides({}, {key: value})
+    for name in path:
+        named = named[name]
+    return named["id"] if isinstance(named, dict) and is_environment(value) else named
 
 
 def merge(

@@ -23,8 +23,16 @@ def differences(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str
     return {
         key: f"its {key} is {stored.get(key)}, not {asked.get(key)}"
         for key in sorted(stored.keys() | asked.keys())
-        if stored.get(key) != asked.get(key) and {} not in (stored.get(key), asked.get(key))
+        if _as_saved(stored.get(key)) != _as_saved(asked.get(key))
+        and {} not in (stored.get(key), asked.get(key))
     }
+
+
+def _as_saved(value: Any) -> Any:
+    """A tuple from Python comes back from a file as a list."""
+    if isinstance(value, dict):
+        return {key: _as_saved(part) for key, part in value.items()}
+    return list(map(_as_saved, value)) if isinstance(value, list | tuple) else value
 
 
 def is_among(key: str, keys: Iterable[str]) -> bool:

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WrapValidator
 
 from rltrain.config import yaml_text
 from rltrain.config.conditions import (
@@ -30,6 +30,7 @@ from rltrain.config.fields import (
     Switch,
     option,
 )
+from rltrain.config.objects import Live
 
 MAX_ENVS = 4096
 MAX_LAYERS = 64
@@ -46,13 +47,19 @@ def _require_plain(kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 Kwargs = Annotated[dict[str, Any], AfterValidator(_require_plain)]
+# Text that may stand for an object, which pydantic would drop.
+Name = Annotated[
+    str,
+    WrapValidator(lambda given, as_text: given if isinstance(given, Live) else as_text(given)),
+    PlainSerializer(lambda name: name, Any),
+]
 _OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 
 
 class ClassConfig(Section):
     """A class named by import path, and its keyword arguments."""
 
-    id: str = option(..., "`module:Class`.")
+    id: Name = option(..., "`module:Class`.")
     kwargs: Kwargs = option({}, "Keyword arguments for the class.")
 
 
@@ -62,8 +69,10 @@ NamedClass = Annotated[
 
 
 class EnvConfig(Section):
-    id: str = option(
-        ..., "A Gymnasium id: `Name-v0`, or `module:Name-v0` for your own.", role=Role.TASK
+    id: Name = option(
+        ...,
+        "`Name-v0`, `module:Name-v0`, `module:Class`, `module:function` or `envpool:TASK`.",
+        role=Role.TASK,
     )
     kwargs: Kwargs = option({}, "Keyword arguments for the environment.", role=Role.TASK)
     num_envs: Size = option(1, "Copies that are stepped together.", le=MAX_ENVS, role=Role.TRACED)

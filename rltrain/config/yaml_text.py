@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from rltrain.config.objects import Live
 from rltrain.errors import InputError
 
 MAX_BYTES = 256 * 1024
@@ -74,6 +75,7 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(Live, lambda dumper, live: _represent_text(dumper, str(live)))
 
 
 def _construct_float(loader: _Loader, node: yaml.ScalarNode) -> float:

@@ -7,12 +7,37 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from rltrain.config.imports import ImportScope
+from rltrain.config.objects import Live, is_description
 from rltrain.errors import InputError
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+# A plain word such as `train` is a setting, even beside a folder of that name.
+_PATH_KEY = re.compile(r"path|file|dir|folder|data|root", re.IGNORECASE)
+
+
+def as_objects(given: Any, scope: ImportScope, key: str) -> Any:
+    """With objects in place of their descriptions, and data files that are found from anywhere."""
+    if type(given) is dict:
+        return {name: as_objects(part, scope, f"{key}.{name}") for name, part in given.items()}
+    if type(given) in (list, tuple):
+        return type(given)(as_objects(part, scope, key) for part in given)
+    if isinstance(given, Live):
+        is_path = isinstance(given.value, Path)
+        return type(given.value)(scope.data_file(given)) if is_path else given.value
+    if is_description(given):
+        raise InputError(
+            f"This run's {key}, {given}, was given from Python and was not saved. Give it again "
+            f"as the override {key}, or name an environment that loads it: env=module:make."
+        )
+    if isinstance(given, str) and (_PATH_KEY.search(key) or re.search(r"/|\w\.\w", given)):
+        return scope.data_file(given)
+    return given
+
 
 _warn_once = cache(logging.getLogger(__name__).warning)
 
@@ -30,6 +55,8 @@ def as_meant(
         kinds = words | {type(default).__name__}
         if isinstance(value, list) and "tuple" in kinds and "list" not in kinds:
             value = tuple(value)
+        elif isinstance(value, str) and "path" in words and "str" not in words:
+            value = Path(value)
         elif isinstance(value, str) and not kinds & {"str", "literal", "path", "pathlike"}:
             value = _from_text(value, kinds, words, f"{label}: {name}")
         meant[name] = value

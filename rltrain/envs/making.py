@@ -1,87 +1,72 @@
 """From an `env` section to one Gymnasium environment, with a mend for each usual mistake."""
 
 import logging
+import pickle
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
 from rltrain.config.imports import ImportScope, check_arguments
+from rltrain.config.objects import Live, short_name
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari
-from rltrain.envs.arguments import as_meant
-from rltrain.envs.failures import blaming_environment
-from rltrain.errors import InputError, import_extra, missing_extra, suggest
-
-OLD_API = (
-    "Port it to Gymnasium: subclass gymnasium.Env, let reset(*, seed=None, options=None) return "
-    "(observation, info), and let step return (observation, reward, terminated, truncated, info)."
+from rltrain.envs.arguments import as_meant, as_objects
+from rltrain.envs.copying import true_copy
+from rltrain.envs.creators import (
+    ENVIRONMENTS,
+    Unregistered,
+    accepts,
+    naming_what_is_missing,
+    parameter,
 )
+from rltrain.envs.creators import OLD_API as OLD_API
+from rltrain.envs.creators import creator_of as creator_of
+from rltrain.envs.creators import find_spec as find_spec
+from rltrain.envs.failures import blaming_environment
+from rltrain.envs.vectors import FirstCopy
+from rltrain.errors import InputError, import_extra
+
 _USUAL_FRAME_RATE = 30
 
 
 def make_env(config: EnvConfig, scope: ImportScope, render_mode: str | None = None) -> gym.Env:
+    """Of a vector environment, this is a `FirstCopy`, which holds the whole as `vector`."""
     scope.require_harmless(config.id, config.kwargs)
     for named in config.wrappers:
         scope.require_harmless(named.id, named.kwargs)
     with blaming_environment():
         spec = find_spec(config.id, scope)
-        wrappers = [(_wrapper_class(named.id, scope), named.kwargs) for named in config.wrappers]
-        modes = _render_modes(creator_of(spec)) or []
-        needs_window = render_mode == "human" and "human" not in modes and "rgb_array" in modes
-        mode = "rgb_array" if needs_window else render_mode
-        kwargs = {**config.kwargs, **({"render_mode": mode} if mode else {})}
-        kwargs = as_meant(creator_of(spec), kwargs, f"env.kwargs: {spec.id}", spec.kwargs)
-        if atari.has_screen(spec, kwargs):
-            env = atari.make(spec, kwargs)
-            limit = config.max_episode_steps or atari.TIME_LIMIT
-            env = gym.wrappers.TimeLimit(env, limit)
+        modes = _render_modes(creator_of(spec))
+        if modes is None:
+            needs_window = render_mode == "human" and isinstance(spec, Unregistered)
         else:
-            env = _make(spec, kwargs, config.max_episode_steps)
-        for wrapper, wrapper_kwargs in wrappers:
-            label = f"The wrapper {wrapper.__name__}"
-            check_arguments(wrapper, label, env, **wrapper_kwargs)
-            env = wrapper(env, **as_meant(wrapper, wrapper_kwargs, label))
+            needs_window = render_mode == "human" and "human" not in modes and "rgb_array" in modes
+        env = _bare(spec, config, scope, "rgb_array" if needs_window else render_mode)
+        for named in config.wrappers:
+            wrapper = _wrapper_class(named.id, scope, isinstance(env, VectorEnv))
+            label = f"The wrapper {short_name(named.id)}"
+            check_arguments(wrapper, label, env, **named.kwargs)
+            kwargs = as_objects(named.kwargs, scope, "env.wrappers")
+            env = wrapper(env, **as_meant(wrapper, kwargs, label))
+        if isinstance(env, VectorEnv):
+            env = _first_copy(env, config)
         if config.frame_stack > 1:
-            env = gym.wrappers.FrameStackObservation(env, config.frame_stack, padding_type="reset")
+            env = _stacked(env, config.frame_stack)
         return _in_a_window(env) if needs_window else env
 
 
-def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
-    module, _, name = env_id.strip().rpartition(":")
-    if module:
-        scope.module(module)
-    if name not in gym.registry and atari.may_have(name):
-        atari.register()
-    if name in gym.registry:
-        return gym.registry[name]
-    if module and isinstance(getattr(scope.module(module), name, None), type):
-        return EnvSpec(
-            name, entry_point=scope.subclass(env_id, gym.Env, f"gymnasium.Env. {OLD_API}")
-        )
-    stem = name.lower().partition("-v")[0]
-    versions = [
-        spec for spec in gym.registry.values() if spec.id.lower().partition("-v")[0] == stem
-    ]
-    if versions:
-        hint = f"Did you mean '{max(versions, key=lambda spec: spec.version or 0).id}'?"
-    elif not (hint := suggest(name, gym.registry)).startswith("Did"):
-        hint = "For your own, write module:Name-v0, where the module registers it."
-    raise InputError(f"There is no environment '{name}'. {hint}")
-
-
-def creator_of(spec: EnvSpec) -> Any:
-    """The class or function that makes the environment."""
-    if not isinstance(spec.entry_point, str):
-        return spec.entry_point
-    with _naming_what_is_missing(spec), warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        return load_env_creator(spec.entry_point)
+def stays_here(config: EnvConfig) -> bool:
+    """Whether it holds an object that no other process can have."""
+    given = config.id.value if isinstance(config.id, Live) else None
+    try:
+        pickle.dumps(config)
+    except InputError:
+        return True
+    return isinstance(given, ENVIRONMENTS) and true_copy(given) is None
 
 
 def layers(env: gym.Env) -> list[gym.Env]:
@@ -89,18 +74,73 @@ def layers(env: gym.Env) -> list[gym.Env]:
     return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
-def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) -> gym.Env:
+def _bare(spec: EnvSpec, config: EnvConfig, scope: ImportScope, mode: str | None) -> Any:
+    creator, limit = creator_of(spec), config.max_episode_steps
+    kwargs = as_objects(config.kwargs, scope, "env.kwargs")
+    kwargs = as_meant(creator, kwargs, f"env.kwargs: {spec.id}", spec.kwargs)
+    if mode and accepts(creator, "render_mode"):
+        kwargs["render_mode"] = mode
+    if atari.has_screen(spec, kwargs):
+        return gym.wrappers.TimeLimit(atari.make(spec, kwargs), limit or atari.TIME_LIMIT)
+    if isinstance(spec, Unregistered) and parameter(creator, "num_envs"):
+        kwargs.setdefault("num_envs", config.num_envs)
+        if limit and (parameter(creator, "max_episode_steps") or creator is gym.make_vec):
+            kwargs["max_episode_steps"] = limit
+    env = _make(spec, kwargs, limit)
+    if mode and "render_mode" not in kwargs:
+        _require_mode(spec, mode, env.metadata.get("render_modes", []))
+        for core in getattr(env.unwrapped, "envs", [env]):
+            core.unwrapped.render_mode = mode
+        env.unwrapped.render_mode = mode
+    return env
+
+
+def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) -> Any:
     creator = creator_of(spec)
-    if isinstance(creator, type) and not issubclass(creator, gym.Env):
+    if isinstance(creator, type) and not issubclass(creator, ENVIRONMENTS):
         raise InputError(f"{spec.id} is not a gymnasium.Env. {OLD_API}")
     if "mujoco" in sys.modules:
         sys.modules["mujoco"].set_mju_user_warning(_mujoco_warning)
-    modes = _render_modes(creator)
-    if (mode := kwargs.get("render_mode")) and modes is not None and mode not in modes:
-        raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
+    if mode := kwargs.get("render_mode"):
+        _require_mode(spec, mode, _render_modes(creator))
     check_arguments(creator, f"env.kwargs: {spec.id}", **{**spec.kwargs, **kwargs})
-    with _naming_what_is_missing(spec):
-        return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+    with naming_what_is_missing(spec):
+        if not isinstance(spec, Unregistered):
+            return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+        env = creator(**kwargs)
+    if not isinstance(env, ENVIRONMENTS):
+        mend = "Return the environment from it." if env is None else OLD_API
+        raise InputError(f"{spec.id} gave {type(env).__name__}, not a gymnasium.Env. {mend}")
+    if max_episode_steps and not isinstance(env, VectorEnv):
+        return gym.wrappers.TimeLimit(env, max_episode_steps)
+    return env
+
+
+def _first_copy(vector: VectorEnv, config: EnvConfig) -> gym.Env:
+    mend = None
+    if type(vector.unwrapped).__module__.startswith("envpool."):
+        mend = "EnvPool's own objects cannot be seeded. Write env: envpool:TASK."
+    elif config.frame_stack > 1:
+        mend = "env.frame_stack cannot reach into a vector environment. Stack frames within it."
+    if mend:
+        vector.close()
+        raise InputError(mend)
+    view, limit = FirstCopy(vector), config.max_episode_steps
+    limit = min(filter(None, (limit, view.time_limit)), default=None)
+    return gym.wrappers.TimeLimit(view, int(limit)) if limit else view
+
+
+def _stacked(env: gym.Env, frames: int) -> gym.Env:
+    # Told to pad with the first frame, the wrapper still makes zeros, which text cannot be.
+    filler = env.observation_space.sample()
+    stacked: Any = gym.wrappers.FrameStackObservation(env, frames, padding_type=filler)
+    stacked.padding_type = "reset"
+    return stacked
+
+
+def _require_mode(spec: EnvSpec, mode: str, modes: list[str] | None) -> None:
+    if modes is not None and mode not in modes:
+        raise InputError(f"{spec.id} cannot be shown: '{mode}' is not in its render_modes.")
 
 
 def _render_modes(creator: Any) -> list[str] | None:
@@ -120,17 +160,6 @@ def _in_a_window(env: gym.Env) -> gym.Env:
     return gym.wrappers.HumanRendering(paced)
 
 
-@contextmanager
-def _naming_what_is_missing(spec: EnvSpec) -> Iterator[None]:
-    try:
-        yield
-    except (gym.error.DependencyNotInstalled, ImportError) as error:
-        for extra in ("box2d", "mujoco"):
-            if str(spec.entry_point).startswith(f"gymnasium.envs.{extra}"):
-                raise missing_extra(spec.id, extra) from error
-        raise InputError(f"{spec.id} cannot be made: {error}") from error
-
-
 @cache
 def _mujoco_warning(message: str) -> None:
     """Once each. Left to itself, MuJoCo prints for every copy and drops a log file here."""
@@ -138,6 +167,10 @@ def _mujoco_warning(message: str) -> None:
         logging.getLogger(__name__).warning("MuJoCo: %s", message)
 
 
-def _wrapper_class(path: str, scope: ImportScope) -> Any:
-    qualified = path if ":" in path or "." in path else f"gymnasium.wrappers:{path}"
-    return scope.subclass(qualified, gym.Wrapper, "gymnasium.Wrapper")
+def _wrapper_class(path: str, scope: ImportScope, of_vector: bool) -> Any:
+    home, base, name = "gymnasium.wrappers", gym.Wrapper, "gymnasium.Wrapper"
+    if of_vector:
+        home, base, name = f"{home}.vector", gym.vector.VectorWrapper, "VectorWrapper"  # type: ignore[assignment]
+    if isinstance(path, Live):
+        return path.value
+    return scope.subclass(path if ":" in path or "." in path else f"{home}:{path}", base, name)

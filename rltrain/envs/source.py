@@ -31,7 +31,7 @@ def digests(modules: Iterable[str], parts: Iterable[Any] = ()) -> dict[str, str]
 
     A script also holds the settings of the training, so only the `parts` in it count.
     """
-    parts = list(parts)
+    parts = [part for part in parts if hasattr(part, "__module__")]
     found, seen = _script_digest(parts), {_SCRIPT}
     waiting = [*modules, *(part.__module__ for part in parts)]
     while waiting:
@@ -98,7 +98,7 @@ def _read(name: str, spec: ModuleSpec) -> _Reading:
 def _script_digest(parts: list[Any]) -> dict[str, str]:
     trees = {}
     for part in parts:
-        if part.__module__ == _SCRIPT and hasattr(part, "__name__"):
+        if part.__module__ == _SCRIPT and getattr(part, "__name__", "").isidentifier():
             # An interactive session keeps no source.
             with suppress(OSError, TypeError, SyntaxError):
                 trees[part.__name__] = _WhatRuns().visit(ast.parse(inspect.getsource(part)))

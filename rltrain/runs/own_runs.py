@@ -41,6 +41,12 @@ def remember(name: str, folders: Iterable[Path], settings: Mapping[str, Any] | N
             )
 
 
+def remember_run(run_id: str, scope: ImportScope, settings: Mapping[str, Any]) -> None:
+    remember(run_id, scope.found_in, settings)
+    if scope.data_in:
+        remember(f"data of {run_id}", scope.data_in, settings)
+
+
 def recall(name: str) -> tuple[Path, ...]:
     return _read(name) or ()
 
@@ -62,7 +68,8 @@ def scope_for(
     if noted and own is not None and not any(map(os.path.isdir, noted)):
         noted = (Path.cwd(),)  # the project has moved
     around = [place for place in (folder.parents if folder else ()) if place in noted]
-    saved = SavedRun(claims, folder, chosen, trained_here=own is not None)
+    data_folders = recall(_key(f"data of {run_id}", claims))
+    saved = SavedRun(claims, folder, chosen, own is not None, data_folders)
     return ImportScope(tuple(dict.fromkeys((*chosen, *around, *noted))), saved)
 
 

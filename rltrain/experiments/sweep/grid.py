@@ -12,7 +12,7 @@ from typing import Any
 
 from rltrain.config import yaml_text
 from rltrain.config.loading import ConfigSource, Document, load_document
-from rltrain.config.overrides import split_override
+from rltrain.config.overrides import as_text_can_hold, split_override
 from rltrain.config.schema import Config
 from rltrain.errors import InputError
 from rltrain.experiments.home import anchored
@@ -48,6 +48,9 @@ def expand(
 ) -> list[Point]:
     """Every run, seed by seed, so that a sweep stopped early has covered every setting."""
     _check_shape(configs, grid, seeds)
+    grid = {key: [as_text_can_hold(key, value) for value in grid[key]] for key in grid}
+    for key, values in grid.items():
+        _require_distinct(f"override {key}:", values)
     axes = {key: values for key, values in grid.items() if key != "seed"}
     varied = [key for key, values in axes.items() if len(values) > 1]
     cells = []
@@ -75,8 +78,6 @@ def _check_shape(configs: Sequence[ConfigSource], grid: Grid, seeds: int) -> Non
     if (size := len(configs) * seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise InputError(f"This sweep has {size:,} runs, and the limit is {MAX_RUNS:,}. Split it.")
     _require_distinct("config", configs)
-    for key, values in grid.items():
-        _require_distinct(f"override {key}:", values)
 
 
 def _require_distinct(name: str, values: Iterable[Any]) -> None:

@@ -15,6 +15,8 @@ def own_modules(plan: Plan, working_folder: Path) -> list[Path]:
     config = plan.config
     classes = [named.id for named in (*config.env.wrappers, config.network.encoder) if named]
     paths = [*classes, *(name for name in (config.env.id, config.algorithm) if ":" in name)]
+    # An object from Python names no module, but its source does.
+    paths += [name for name in plan.task.source if not name.startswith("__main__")]
     folders = [str(folder) for folder in (*plan.scope.folders, working_folder, *sys.path)]
     places: list[Path] = []
     for path in paths:

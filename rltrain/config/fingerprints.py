@@ -1,0 +1,141 @@
+"""A digest of a Python object, the same in every process for the same code and data.
+
+Left out is what changes by being used: random generators, handles, counters and logs.
+"""
+
+import dis
+import hashlib
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+_DEEPEST = 60
+_SCALARS = (type(None), bool, int, float, complex, str)
+_PASSING_TYPES = {"Generator", "RandomState", "Random", "Logger", "RootLogger"}
+_PASSING_NAMES = {"_np_random", "_np_random_seed", "spec", "_cached_spec", "_abc_impl"}
+_ASSIGNING = {"STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"}
+
+# What was empty when first seen is a log or a cache. It is kept, so that its id stays its own.
+_began_empty: dict[int, Any] = {}
+_pinned: dict[int, str] = {}
+
+
+def fingerprint(value: Any) -> str:
+    return _Walk().digest(value, 0)
+
+
+def pin(value: Any) -> None:
+    """Keep today's digest for an object that is about to be used."""
+    if id(value) not in _pinned:
+        _pinned[id(value)] = fingerprint(value)
+        weakref.finalize(value, _pinned.pop, id(value))
+
+
+def is_pinned(value: Any) -> bool:
+    return id(value) in _pinned
+
+
+def import_path(value: Any) -> str | None:
+    """`module:name`, if another process would find this very class or function there."""
+    name, home = getattr(value, "__qualname__", None), getattr(value, "__module__", None)
+    module = sys.modules.get(home) if isinstance(home, str) and home != "__main__" else None
+    has_file = getattr(module, "__spec__", None) is not None
+    return f"{home}:{name}" if has_file and getattr(module, str(name), None) is value else None
+
+
+def holds_resource(value: Any) -> bool:
+    """It releases something when it is deleted, as files, sockets and connections do."""
+    return hasattr(type(value), "__del__")
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[Any, str]] = {}
+
+    def digest(self, value: Any, depth: int) -> str:
+        if type(value) in _SCALARS:
+            return repr(value)
+        if id(value) in _pinned:
+            return _pinned[id(value)]
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
+            total = hashlib.sha256(type(value).__name__.encode())
+            for part in self._parts(value, depth) if depth < _DEEPEST else ():
+                is_raw = isinstance(part, bytes)
+                total.update(part if is_raw else ascii(self.digest(part, depth + 1)).encode())
+            self._seen[id(value)] = value, total.hexdigest()
+        return self._seen[id(value)][1]
+
+    def _parts(self, value: Any, depth: int) -> Any:
+        numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+        if type(value) in (list, dict, set) and (not value or id(value) in _began_empty):
+            _began_empty[id(value)] = value
+            return ()
+        if isinstance(value, bytes | bytearray):
+            return [bytes(value)]
+        if isinstance(value, list | tuple):
+            return value
+        if isinstance(value, set | frozenset):
+            return sorted(self.digest(item, depth + 1) for item in value)
+        if isinstance(value, dict):
+            return value.items()
+        if numpy and isinstance(value, numpy.ndarray):
+            content = value.tolist() if value.dtype.hasobject else value.tobytes()
+            return str(value.dtype), value.shape, content
+        if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
+            columns = pandas.DataFrame(value).items()
+            return value.index.to_numpy(), *((name, c.to_numpy()) for name, c in columns)
+        if isinstance(value, ModuleType):
+            return [value.__name__]
+        if isinstance(value, type | FunctionType):
+            return [path] if (path := import_path(value)) else _definition(value)
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_names, value.co_consts
+        if type(value).__name__ in _PASSING_TYPES or holds_resource(value):
+            return ()
+        return type(value), *_state(value)
+
+
+def _state(value: Any) -> Iterator[Any]:
+    if hasattr(value, "__func__"):
+        yield from (value.__func__, getattr(value, "__self__", None))
+    elif isinstance(value, property):
+        yield value.fget
+    elif (attributes := getattr(value, "__dict__", None)) and not hasattr(value, "keywords"):
+        yield from _without(attributes, _PASSING_NAMES)
+    else:
+        with suppress(Exception):
+            recipe = value.__reduce_ex__(4)
+            yield from [recipe] if isinstance(recipe, str) else recipe[1:3]
+
+
+def _definition(value: Any) -> Iterator[Any]:
+    """The code of a class or a function, and the data that it reads."""
+    if isinstance(value, type):
+        members = {k: v for k, v in vars(value).items() if k[:2] != "__" or callable(v)}
+        methods = [member for member in members.values() if isinstance(member, FunctionType)]
+        assigned = {name for method in methods for name in _names(method.__code__, _ASSIGNING)}
+        yield from (value.__name__, value.__bases__, *_without(members, assigned | _PASSING_NAMES))
+        return
+    code = value.__code__
+    used = {name: value.__globals__.get(name) for name in _names(code, {"LOAD_GLOBAL"})}
+    for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not filled yet
+            used[name] = cell.cell_contents
+    assigned = set(_names(code, _ASSIGNING - {"STORE_ATTR"}))
+    yield from (code, value.__defaults__, value.__kwdefaults__, *_without(used, assigned))
+
+
+def _names(code: CodeType, operations: set[str]) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in operations:
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _names(instruction.argval, operations)
+
+
+def _without(named: Mapping[str, Any], names: set[str]) -> list[tuple[str, Any]]:
+    return [(name, named[name]) for name in sorted(named.keys() - names)]

@@ -1,0 +1,86 @@
+"""Environments from one object: true copies of it, or else the object itself, on loan."""
+
+import io
+import pickle
+from types import FunctionType, ModuleType
+from typing import Any, ClassVar
+
+import cloudpickle
+import gymnasium as gym
+from gymnasium.vector import VectorEnv, VectorWrapper
+
+from rltrain.config.fingerprints import fingerprint, holds_resource, is_pinned, pin
+from rltrain.errors import InputError
+
+
+def copy_or_loan(env: Any) -> Any:
+    if (copy := true_copy(env)) is not None:
+        return copy
+    pin(env)
+    return VectorLoan(env) if isinstance(env, VectorEnv) else Loan(env)
+
+
+def true_copy(env: Any) -> Any:
+    """None if a copy would share something with it, or would differ from it.
+
+    `deepcopy` shares closures, and Box2D's and MuJoCo's copies forget what was changed.
+    """
+    if is_pinned(env):
+        return None
+    shared: list[Any] = []
+
+    class Packer(cloudpickle.Pickler):
+        def persistent_id(self, part: Any) -> int | None:
+            if holds_resource(part):
+                raise pickle.PicklingError(part)
+            is_code = isinstance(part, FunctionType) and not part.__closure__
+            if not (is_code or isinstance(part, type | ModuleType)):
+                return None
+            shared.append(part)
+            return len(shared) - 1
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return shared[number]
+
+    try:
+        Packer(buffer := io.BytesIO()).dump(env)
+        copy = Unpacker(io.BytesIO(buffer.getvalue())).load()
+    except Exception:
+        return None
+    return copy if fingerprint(copy) == fingerprint(env) else None
+
+
+class Loan(gym.Wrapper):
+    """To one borrower at a time. Closing it leaves the object open, for its owner."""
+
+    _out: ClassVar[set[int]] = set()
+
+    def __init__(self, env: gym.Env) -> None:
+        if id(env) in self._out:
+            raise InputError(
+                f"This {type(env.unwrapped).__name__} object cannot be copied, and is in use. "
+                "Give a function that makes one, such as lambda: MyEnv()."
+            )
+        super().__init__(env)
+        self._out.add(id(env))
+
+    def close(self) -> None:
+        self._out.discard(id(self.env))
+
+
+class VectorLoan(VectorWrapper):
+    """Borrowers take turns, and each can tell when another has reset it."""
+
+    _last: ClassVar[dict[int, int]] = {}
+
+    @property
+    def was_taken(self) -> bool:
+        return self._last.get(id(self.env)) != id(self)
+
+    def reset(self, **arguments: Any) -> Any:
+        self._last[id(self.env)] = id(self)
+        return self.env.reset(**arguments)
+
+    def close(self, **_: Any) -> None:
+        pass
