@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rltrain.algorithms.registry import register as register
+    from rltrain.callback import Callback as Callback
     from rltrain.errors import InputError as InputError
     from rltrain.errors import Interrupted as Interrupted
     from rltrain.errors import RunFailed as RunFailed
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that importing rltrain costs nothing.
 _MODULES = {
+    "Callback": "callback",
     "InputError": "errors",
     "Interrupted": "errors",
     "RunFailed": "errors",

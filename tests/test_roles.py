@@ -24,6 +24,9 @@ OTHER = {
     "network.encoder": {"id": "encoder:GatedEncoder"},
     "network.xla": False,
     "eval.video": "gif",
+    "eval.env": {"kwargs": {"sutton_barto_reward": True}},
+    "eval.metric": "is_success",
+    "callbacks": ["curriculum:Curriculum"],
 }
 
 

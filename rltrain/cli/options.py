@@ -34,7 +34,12 @@ Target = Annotated[
     Path, typer.Argument(metavar="TARGET", help="A run folder or a checkpoint file.")
 ]
 Last = Annotated[bool, typer.Option("--last", help="Take a run's newest policy, not its best.")]
-Stochastic = Annotated[bool, typer.Option("--stochastic", help="Sample actions, as in training.")]
+Stochastic = Annotated[
+    bool | None,
+    typer.Option(
+        "--stochastic/--greedy", help="Sample actions, or not; by default, as the run did."
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Chooses the episodes.")]
 ImportPaths = Annotated[
     list[Path] | None,

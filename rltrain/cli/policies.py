@@ -1,8 +1,10 @@
 """Commands that take a trained policy."""
 
+import logging
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,13 +17,25 @@ def capped_episodes(count: int) -> str | None:
     return f"{count} episodes never ended, and were cut (env.episode_cap)" if count else None
 
 
+def _say_how(policy: Any, changes: Mapping[str, Any], stochastic: bool | None) -> None:
+    """What the run's `eval` section changes, which the command line does not show."""
+    from rltrain.config.overrides import apply_overrides
+    from rltrain.config.yaml_text import dump
+
+    log = logging.getLogger(__name__)
+    if env := apply_overrides(policy.config.model_dump(), changes)["eval"]["env"]:
+        log.info("Using eval.env: %s. eval.env=null gives training's.", dump(env, inline=True))
+    if stochastic is None and policy.config.eval.stochastic:
+        log.info("Sampling actions, as eval.stochastic says. --greedy does not.")
+
+
 def evaluate(
     target: options.Target,
     overrides: options.Overrides = None,
     episodes: Annotated[int, typer.Option(min=1, help="How many episodes to play.")] = 100,
     seed: options.Seed = 0,
     last: options.Last = False,
-    stochastic: options.Stochastic = False,
+    stochastic: options.Stochastic = None,
     import_paths: options.ImportPaths = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -32,6 +46,7 @@ def evaluate(
     with working(quiet):
         changes = parse_overrides(overrides or ())
         policy = rltrain.load(target, last=last, import_paths=import_paths or ())
+        _say_how(policy, changes, stochastic)
         score = rltrain.evaluate(
             policy, episodes, seed=seed, stochastic=stochastic, overrides=changes
         )
@@ -62,7 +77,7 @@ def play(
     episodes: Annotated[int, typer.Option(min=1, help="How many episodes to play.")] = 1,
     seed: options.Seed = 0,
     last: options.Last = False,
-    stochastic: options.Stochastic = False,
+    stochastic: options.Stochastic = None,
     import_paths: options.ImportPaths = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -74,6 +89,7 @@ def play(
     with working(quiet):
         changes = parse_overrides(overrides or ())
         policy = rltrain.load(target, last=last, import_paths=import_paths or ())
+        _say_how(policy, changes, stochastic)
         score = rltrain.play(
             policy, episodes, video=file, seed=seed, stochastic=stochastic, overrides=changes
         )

@@ -78,6 +78,8 @@ def _train(
             )
         raise
     _print_result(result, as_json)
+    for remark in () if quiet else result.remarks:
+        print(remark, file=sys.stderr)
 
 
 def _print_result(result: Any, as_json: bool) -> None:
@@ -85,6 +87,9 @@ def _print_result(result: Any, as_json: bool) -> None:
         print_json(result.to_json())
         return
     scores = {"best return": result.best_return, "final return": result.final_return}
+    if (metric := result.metric) != "return":
+        judged = {f"best {metric}": result.best_score, f"final {metric}": result.final_score}
+        scores = judged | scores
     if result.returns_from == "training":
         scores = {"recent training return": result.final_return}
     work = f"{result.steps:,} steps and {result.updates:,} updates in {result.seconds:.1f} s"

@@ -56,6 +56,7 @@ class Role(Flag):
     TASK = auto()  # it changes what a return means
     INCIDENTAL = auto()  # it leaves learning as it is, but for the last bits of a product
     ADJUSTABLE = auto()  # it may change in the middle of a run
+    CODE = auto()  # it names the user's code
     # For a key that declares nothing. At worst this costs time, or refuses too much.
     CAUTIOUS = TRACED | POLICY | NO_TWIN
 

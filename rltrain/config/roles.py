@@ -40,6 +40,11 @@ def has_role(key: str, role: Role) -> bool:
     return bool(siblings) and all(role in roles for roles in siblings)
 
 
+def may_follow_stored_run(key: str) -> bool:
+    """A stored run may be a stranger's, so only the user says what the task and the code are."""
+    return not (has_role(key, Role.TASK) or has_role(key, Role.CODE))
+
+
 def value_at(settings: Any, key: str) -> Any:
     """The plain value of a dotted key, in a model or in nested mappings."""
     for name in key.split("."):

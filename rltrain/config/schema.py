@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WrapValidator
 
+from rltrain.callback import Callback
 from rltrain.config import yaml_text
 from rltrain.config.conditions import (
     CRITIC,
@@ -183,6 +184,7 @@ class NetworkConfig(Section):
     encoder: NamedClass | None = option(
         None,
         "Your own Keras layer, in front of the hidden layers: `module:Class`.",
+        role=Role.CAUTIOUS | Role.CODE,
         needs=[NETWORK],
     )
     xla: Switch = option(
@@ -192,12 +194,38 @@ class NetworkConfig(Section):
     )
 
 
+def _as_changes(given: Any) -> Any:
+    return {"id": given} if isinstance(given, str) else {} if given is None else given
+
+
+def _without_objects(given: Any) -> list[Any]:
+    """Objects cannot be written down. They travel in the plan."""
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    if any(callable(entry) and not isinstance(entry, Callback) for entry in listed):
+        raise ValueError("should be `module:Class`, or an object of a rltrain.Callback subclass")
+    return [entry for entry in listed if not isinstance(entry, Callback)]
+
+
 class EvalConfig(Section):
     every: Count | None = option(
         None, "Steps between evaluations; null: a tenth of the run; 0: off.", role=_WATCHING
     )
     episodes: Size = option(
         10, "Episodes in each evaluation.", le=1_000_000, role=_WATCHING, needs=[EVALUATIONS]
+    )
+    env: Annotated[Kwargs, BeforeValidator(_as_changes)] = option(
+        {},
+        "Changes to `env` for evaluation alone, such as `kwargs`.",
+        role=Role.ADJUSTABLE | Role.CODE,
+    )
+    metric: str = option(
+        "return",
+        "What a policy is judged by: `return`, or a key of `info` at an episode's end.",
+        role=Role.ADJUSTABLE,
+        needs=[EVALUATIONS],
+    )
+    stochastic: bool = option(
+        False, "Evaluate by sampling actions, as in training.", role=Role.ADJUSTABLE
     )
     video: Annotated[Literal["none", "gif", "mp4"], AnyCase] = option(
         "none",
@@ -207,7 +235,7 @@ class EvalConfig(Section):
     )
     stop_at: Number | None = option(
         None,
-        "Finish once an evaluation's mean reaches this.",
+        "Finish once an evaluation's `eval.metric` reaches this.",
         role=Role.ADJUSTABLE,
         needs=[EVALUATIONS],
     )
@@ -235,7 +263,7 @@ class LogConfig(Section):
 
 class Config(Section):
     algorithm: str = option(
-        ..., "A name from `rltrain list`, or `module:name` for your own.", role=Role.NONE
+        ..., "A name from `rltrain list`, or `module:name` for your own.", role=Role.CODE
     )
     env: EnvConfig = option(..., "An id, or the `env` section.")
     total_steps: Count = option(
@@ -250,6 +278,11 @@ class Config(Section):
     eval: EvalConfig = EvalConfig.model_construct()
     checkpoint: CheckpointConfig = CheckpointConfig.model_construct()
     log: LogConfig = LogConfig.model_construct()
+    callbacks: Annotated[list[NamedClass], BeforeValidator(_without_objects)] = option(
+        [],
+        "Your own `rltrain.Callback`s: `module:Class`, or `{id, kwargs}`.",
+        role=Role.ADJUSTABLE | Role.CODE,
+    )
 
     def to_yaml(self) -> str:
         return yaml_text.dump(self.model_dump())

@@ -1,4 +1,4 @@
-"""An exception in the user's environment, shown as the user's own traceback."""
+"""An exception in the user's environment or callback, shown as the user's own traceback."""
 
 import traceback
 from collections.abc import Iterator
@@ -32,9 +32,21 @@ def blaming_environment() -> Iterator[None]:
         raise environment_failure(error) from error
 
 
+@contextmanager
+def blaming_callback(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RltrainError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise _failure_of(f"The callback {name}", error) from error
+
+
 def environment_failure(error: BaseException) -> RunFailed:
-    if isinstance(error, Stuck):
-        return EnvironmentHung()
+    return EnvironmentHung() if isinstance(error, Stuck) else _failure_of("The environment", error)
+
+
+def _failure_of(culprit: str, error: BaseException) -> RunFailed:
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
@@ -42,4 +54,4 @@ def environment_failure(error: BaseException) -> RunFailed:
         if not frame.filename.startswith(_PACKAGE) and not frame.filename.endswith("contextlib.py")
     ]
     what = "called sys.exit()" if isinstance(error, SystemExit) else "raised an exception"
-    return RunFailed(f"The environment {what}:\n" + "".join(report.format()).rstrip())
+    return RunFailed(f"{culprit} {what}:\n" + "".join(report.format()).rstrip())

@@ -2,20 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+from rltrain.envs.source import changed_modules
 from rltrain.errors import InputError
 
 Source = Mapping[str, str]
 
 
-def changed_modules(before: Source, after: Source) -> str:
-    """Their names, as text. A module that only one side has was added by an edit to another."""
-    return ", ".join(
-        sorted(name for name in before if after.get(name, before[name]) != before[name])
-    )
-
-
 def require_same_source(before: Source, after: Source, holder: object) -> None:
-    if changed := changed_modules(before, after):
+    if changed := ", ".join(changed_modules(before, after)):
         raise InputError(
             f"The source of {changed} has changed since {holder} was trained, so the scores "
             "would not be comparable. Undo the change, or choose another --out."
@@ -43,5 +37,5 @@ class Versions:
     def difference(self, number: int | None) -> str | None:
         if number is None:
             return "its runs do not say which version of the source they had"
-        changed = number and changed_modules(self._known[0], self._known[number])
+        changed = number and ", ".join(changed_modules(self._known[0], self._known[number]))
         return f"the source of {changed} differs" if changed else None

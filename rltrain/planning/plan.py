@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from rltrain.algorithms.settings.base import Settings
+from rltrain.callback import Callback
 from rltrain.config.fields import plain
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
@@ -18,6 +19,7 @@ from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.machine import usable_cores
 from rltrain.planning.unused import Unused, find_unused, refuse_unused
+from rltrain.planning.watching import Evaluated, callback_class, listed_callbacks, plan_evaluation
 from rltrain.runs import own_runs
 from rltrain.runs.folder import RunFolder
 
@@ -40,6 +42,13 @@ class Plan:
     # The dotted keys that the user wrote, as opposed to those that defaults filled in.
     given: frozenset[str] = frozenset()
     unused: tuple[Unused, ...] = ()
+    # Those that were given as objects. The config names the others.
+    callbacks: tuple[Callback, ...] = ()
+    evaluated_on: Evaluated | None = None
+
+    @property
+    def evaluated(self) -> Evaluated:
+        return self.evaluated_on or Evaluated(self.config.env, self.task)
 
     @property
     def environment_kind(self) -> Literal["compiled", "hosted"]:
@@ -131,7 +140,6 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     # Imported late, so that a mistake in the file is reported before Gymnasium loads.
     from rltrain.envs.inspection import environment_defaults, inspect_task
     from rltrain.envs.source import digests
-    from rltrain.envs.video import require_filmable
     from rltrain.planning.limits import check_limits
 
     standard = {"env": environment_defaults(config.env, scope)}
@@ -154,12 +162,17 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         scope.require_harmless(encoder.id, encoder.kwargs)
         scope.locate(split_class_path(encoder.id)[0])
     task = replace(task, source=task.source | digests(_own_learning_code(config)))
-    if config.eval.video != "none":
-        require_filmable(config.env, scope)
+    for named in config.callbacks:
+        callback_class(named, scope)
     unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
     name = document.path.stem if document.path else unnamed
     plan = Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
-    return replace(plan, unused=tuple(find_unused(plan, document, defaults)))
+    return replace(
+        plan,
+        unused=tuple(find_unused(plan, document, defaults)),
+        callbacks=tuple(c for c in listed_callbacks(document) if isinstance(c, Callback)),
+        evaluated_on=plan_evaluation(config, document, scope, task),
+    )
 
 
 def fitting_algorithms(task: Task) -> list[str]:

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rltrain.config.fields import Role
+from rltrain.config.fields import Role, traits
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten, long_form
-from rltrain.config.roles import has_role
+from rltrain.config.roles import dotted_fields, has_role
 from rltrain.config.schema import Config
 from rltrain.envs.inspection import inspect_task
 from rltrain.envs.pool import Recipe
 from rltrain.envs.seeds import Purpose
 from rltrain.envs.source import warn_of_changes
 from rltrain.errors import InputError
+from rltrain.planning.watching import evaluation_env
 from rltrain.policies.evaluator import Evaluator
 from rltrain.policies.scores import Evaluation
 
@@ -29,32 +31,46 @@ def evaluate(
     episodes: int = 100,
     *,
     seed: int = 0,
-    stochastic: bool = False,
+    stochastic: bool | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Evaluation:
-    """Play episodes that training never saw. `overrides` are `env.*` keys, for a variation."""
+    """Play episodes that training never saw, as the run's `eval` section says.
+
+    `overrides` are `env.*` keys, for a variation. `{"eval.env": None}` gives training's own.
+    """
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes should be between 1 and {MAX_EPISODES:,}; got {episodes}.")
     return score(policy, recipe_for(policy, overrides or {}), episodes, seed, stochastic)
 
 
 def score(
-    policy: "Policy", recipe: Recipe, episodes: int, seed: int, stochastic: bool
+    policy: "Policy", recipe: Recipe, episodes: int, seed: int, stochastic: bool | None
 ) -> Evaluation:
+    settings = policy.config.eval
     with closing(Evaluator(policy, recipe, episodes, seed, Purpose.SCORING)) as evaluator:
-        evaluation = evaluator.play(stochastic)
+        evaluation = evaluator.play(settings.stochastic if stochastic is None else stochastic)
     assert evaluation is not None
-    return evaluation
+    return replace(evaluation, metric=settings.metric)
 
 
 def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     """The policy's own environment, or a variation that has the same spaces."""
     for key in flatten(long_form(overrides)):
-        if not key.startswith("env.") or has_role(key, Role.POLICY):
+        if not f"{key}.".startswith(("env.", "eval.env.")) or has_role(key, Role.POLICY):
             raise InputError(f"{key} is part of the trained policy. Only the environment can vary.")
+    varied = {k: v for k, v in flatten(long_form(overrides)).items() if k.startswith("env.")}
     document = Document(policy.config.model_dump()).override(overrides)
-    env, scope = document.validate(Config, document.values).env, policy.agent.setup.scope
+    evaluated = evaluation_env(document.validate(Config, document.values), document)
+    # The user's `env.*` has the last word, over `eval.env` too.
+    document = Document(document.values | {"env": evaluated.model_dump()}).override(varied)
+    env = document.validate(Config, document.values).env
+    scope = policy.agent.setup.scope
     task = inspect_task(env, scope)
+    as_played = policy.agent.setup._replace(task=task)
+    for key, field in dotted_fields(Config):
+        for condition in traits(field).needs if varied.get(key) is not None else ():
+            if not condition.holds(as_played):
+                raise document.problem(key, f"has no effect without {condition.what}.")
     warn_of_changes(policy.agent.setup.task.source, task.source)
     policy.spaces.require_same(task.spaces, f"The policy does not fit {env.id}")
     # A run keeps the reading of pictures that it began with.

@@ -24,7 +24,7 @@ def play(
     *,
     video: str | Path | None = None,
     seed: int = 0,
-    stochastic: bool = False,
+    stochastic: bool | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """The same episodes that `evaluate` plays, in a window or into a .gif or .mp4 file."""

@@ -1,5 +1,6 @@
 """What an evaluation reports."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from statistics import fmean, stdev
 from typing import Any
@@ -16,6 +17,12 @@ class Evaluation:
     discounted_return: float
     predicted_value: float | None
     info: dict[str, float] = field(default_factory=dict)
+    metric: str = "return"
+
+    @property
+    def score(self) -> float:
+        """The mean of `eval.metric`. NaN if no episode reported it."""
+        return self.mean if self.metric == "return" else self.info.get(self.metric, math.nan)
 
     @property
     def episodes(self) -> int:
@@ -39,5 +46,5 @@ class Evaluation:
         return fmean(self.lengths)
 
     def to_json(self) -> dict[str, Any]:
-        derived = ("episodes", "mean", "std", "ci95", "mean_length")
+        derived = ("episodes", "score", "mean", "std", "ci95", "mean_length")
         return {name: getattr(self, name) for name in derived} | asdict(self)

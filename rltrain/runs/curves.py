@@ -17,9 +17,11 @@ class Point(NamedTuple):
     value: float
 
 
-def scored_metric(evaluated: bool) -> str:
-    """The return that a run is judged by."""
-    return "eval/return" if evaluated else "train/return"
+def scored_metric(evaluated: bool, metric: str = "return") -> str:
+    """The logged figure that a run is judged by. `metric` is its `eval.metric`."""
+    if not evaluated:
+        return "train/return"
+    return "eval/return" if metric == "return" else f"eval/info/{metric}"
 
 
 def read_curve(run_dir: Path, metric: str) -> list[Point]:

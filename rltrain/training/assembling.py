@@ -4,23 +4,20 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import partial
 
 from rltrain.config import yaml_text
 from rltrain.engine import variables, weight_layout
-from rltrain.envs.pool import Recipe
-from rltrain.envs.seeds import Purpose
 from rltrain.planning.limits import require_weights_in
 from rltrain.planning.plan import Plan
 from rltrain.policies import policy_file
-from rltrain.policies.evaluator import Evaluator
-from rltrain.policies.playing import play
 from rltrain.policies.policy import Policy
 from rltrain.runs.checkpoints import POLICY, Checkpoints
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.runs.tensor_file import TensorFile
 from rltrain.stop_signals import StopRequest
+from rltrain.training.callbacks import Callbacks, Run
+from rltrain.training.judging import Judge
 from rltrain.training.loop import Loop
 from rltrain.training.results import Progress
 from rltrain.training.runners import make_runner
@@ -28,10 +25,6 @@ from rltrain.training.saving import Saver
 from rltrain.training.scoreboard import Scoreboard
 
 log = logging.getLogger(__name__)
-
-
-def _film(policy: Policy, run: RunFolder, step: int) -> None:
-    play(policy, video=run.for_writing().videos / f"step-{step:010d}.{policy.config.eval.video}")
 
 
 def assemble(
@@ -62,19 +55,12 @@ def assemble(
     else:
         board = saver.restore(state)
         log.info("Resuming from step %s.", f"{runner.steps + runner.pending_steps:,}")
-    evaluator = None
-    if config.eval.every:
-        recipe = Recipe.of(config.env, plan.scope, plan.task)
-        evaluator = Evaluator(
-            policy, recipe, config.eval.episodes, config.seed, Purpose.CHOOSING_BEST
-        )
-        cleanup.callback(evaluator.close)
-    film = None if config.eval.video == "none" else partial(_film, policy, run)
+    judge = cleanup.enter_context(closing(Judge(plan, run, policy, saver, board)))
+    callbacks = Callbacks(plan, Run(run, policy, runner, board), board.callbacks)
     metrics = cleanup.enter_context(closing(MetricLog(run, config.model_dump(), board.log_lengths)))
     origin = began - board.seconds
-    terms = {"source": plan.task.source, "episodes": config.eval.episodes}
-    parts = (runner, evaluator, film, saver, metrics, board, stop, callback)
-    return Loop(config, run, *parts, origin, terms, warm_start=checkpoints.initial.exists())
+    parts = (runner, judge, callbacks, saver, metrics, board, stop, callback)
+    return Loop(config, run, *parts, origin, warm_start=checkpoints.initial.exists())
 
 
 def _start_from(file: TensorFile, policy: Policy) -> None:

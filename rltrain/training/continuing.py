@@ -9,13 +9,12 @@ from rltrain.config import yaml_text
 from rltrain.config.fields import Role
 from rltrain.config.loading import Document, parse_document
 from rltrain.config.overrides import flatten, long_form
-from rltrain.config.roles import as_it_began, has_role
+from rltrain.config.roles import as_it_began, has_role, may_follow_stored_run
 from rltrain.config.saved_settings import differences, is_among, presumably_given
+from rltrain.config.schema import EvalConfig
 from rltrain.errors import InputError
 from rltrain.planning.plan import Plan
 from rltrain.runs.folder import RunFolder
-
-_NAMING_CODE = ("algorithm", "network.encoder")
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def difference(run: RunFolder, plan: Plan) -> str | None:
     stored, asked, named = _settings(run, plan)
     for key, how in differences(stored, asked).items():
         # What a stranger's run.json leaves out of `given` must not let its code in.
-        chosen = is_among(key, named) or has_role(key, Role.TASK) or key.startswith(_NAMING_CODE)
+        chosen = is_among(key, named) or not may_follow_stored_run(key)
         if chosen and not (has_role(key, Role.ADJUSTABLE) or key == "threads"):
             return how
     return None
@@ -51,7 +50,16 @@ def adjustments(run: RunFolder, plan: Plan) -> dict[str, Any]:
         if has_role(key, Role.ADJUSTABLE) and is_among(key, named) and value != stored.get(key)
     }
     was_extended = changes.get("total_steps", stored["total_steps"]) < stored["total_steps"]
-    return {} if was_extended else changes
+    changes = {} if was_extended else changes
+    changes = {key: v for key, v in changes.items() if may_follow_stored_run(key)}
+    if "callbacks" in plan.given or stored["callbacks"] != asked["callbacks"]:
+        changes["callbacks"] = asked["callbacks"]
+    if any(
+        is_among(key, ["eval.env"]) and stored.get(key) != asked.get(key) for key in stored | asked
+    ):
+        # Emptied first, so that nothing of the stored one is merged in.
+        changes |= {"eval.env": None, "eval": {"env": plan.config.eval.env}}
+    return changes
 
 
 def is_finished(run: RunFolder, plan: Plan) -> bool:
@@ -64,6 +72,8 @@ def nothing_left(run: RunFolder, stored: Document, changes: Mapping[str, Any]) -
     after = flatten(stored.override(changes).values)
     if record["status"] != "completed" or after["total_steps"] != before["total_steps"]:
         return False
+    if _judging(stored.override(changes)) != _judging(stored):
+        return False
     stopped_early = record.get("steps", 0) < before["total_steps"]
     return not stopped_early or after.get("eval.stop_at") == before.get("eval.stop_at")
 
@@ -72,8 +82,9 @@ def require_adjustable(changes: Mapping[str, Any], run: RunFolder, mend: str = "
     for key in flatten(long_form(changes)):
         if not has_role(key, Role.ADJUSTABLE):
             raise InputError(
-                f"{key} cannot change within a run; total_steps, eval.*, checkpoint.* and log.* "
-                f"can. {mend}To train on with other settings, use fit --init-from {run}."
+                f"{key} cannot change within a run; total_steps, eval.*, checkpoint.*, log.* "
+                f"and callbacks can. {mend}To train on with other settings, "
+                f"use fit --init-from {run}."
             )
 
 
@@ -93,6 +104,8 @@ def edits(run: RunFolder) -> dict[str, Any]:
     changed = differences(stored, stored | edited).keys() & edited.keys() - {"threads"}
     changes = {key: value for key, value in edited.items() if key in changed}
     require_adjustable(changes, run, mend)
+    if code := next((key for key in changes if not may_follow_stored_run(key)), None):
+        raise InputError(f"{code} names code, so give it as an override instead. {mend.strip()}")
     return changes
 
 
@@ -131,6 +144,12 @@ def as_written(run: RunFolder) -> Document:
         )
     except OSError as error:
         raise InputError(f"Cannot read {run.config_file}: {error.strerror}.") from None
+
+
+def _judging(document: Document) -> dict[str, Any]:
+    """The settings that decide what a score means."""
+    section = document.validate(EvalConfig, document.values.get("eval", {}), ("eval",))
+    return section.model_dump(include={"env", "metric", "stochastic"})
 
 
 def _trained_files(run: RunFolder) -> list[Path]:

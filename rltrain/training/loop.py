@@ -4,15 +4,15 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from types import MappingProxyType
 
 from rltrain.config.schema import Config
 from rltrain.engine.runner import Runner
-from rltrain.errors import RunFailed
-from rltrain.policies.evaluator import Evaluator
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.metrics import MetricLog
 from rltrain.stop_signals import StopRequest
+from rltrain.training.callbacks import Callbacks
+from rltrain.training.judging import Judge, MetricMissing, figures
 from rltrain.training.results import Progress
 from rltrain.training.saving import Saver
 from rltrain.training.scoreboard import Scoreboard
@@ -27,8 +27,8 @@ class Loop:
     config: Config
     folder: RunFolder
     runner: Runner
-    evaluator: Evaluator | None
-    film: Callable[[int], object] | None
+    judge: Judge
+    callbacks: Callbacks
     saver: Saver
     log: MetricLog
     board: Scoreboard
@@ -36,8 +36,6 @@ class Loop:
     callback: Callable[[Progress], bool | None] | None
     # `time.monotonic()` at which the run would have begun, had it never been stopped.
     origin: float
-    # What makes two evaluations comparable.
-    terms: dict[str, Any]
     # Whether the weights that it starts from were trained, and so may be the best.
     warm_start: bool
 
@@ -50,8 +48,29 @@ class Loop:
 
     def run(self) -> bool:
         """Train until the end, or until asked to stop. Returns whether it reached the end."""
-        if not self._rescore_best():
+        callbacks = self.callbacks
+        if not self.judge.rescore_best(self.runner.steps, self._stopping):
             return False
+        callbacks.tell("on_start")
+        try:
+            finished = self._train()
+        except Exception as error:
+            callbacks.tell("on_end", "failed")
+            if isinstance(error, MetricMissing):
+                self.save()
+            raise
+        status = "failed" if callbacks.failure else "completed" if finished else "interrupted"
+        callbacks.tell("on_end", status)
+        if callbacks.run.row:
+            callbacks.run.row["seconds"] = time.monotonic() - self.origin
+            self._write_row()
+        self.save(finished and not callbacks.failure)
+        self._report()
+        if callbacks.failure:
+            raise callbacks.failure
+        return finished
+
+    def _train(self) -> bool:
         while (caught_up := self._record()) and not self._finished and not self._stopping():
             if self._save_is_due():
                 self.save()
@@ -59,19 +78,15 @@ class Loop:
                 self._dismissed = True
             else:
                 self._train_chunk()
-        self.save(finished := caught_up and self._finished)
-        self._report()
-        return finished
+        return caught_up and self._finished
 
     @property
     def _finished(self) -> bool:
-        total, stop_at = self.config.total_steps, self.config.eval.stop_at
-        score = self.board.final_return
-        solved = stop_at is not None and score is not None and score >= stop_at
-        return self.runner.steps >= total or (solved and self.board.solved_under == total)
+        total = self.config.total_steps
+        return self.runner.steps >= total or self.judge.solved or self.board.stopped_under == total
 
     def _stopping(self) -> bool:
-        return bool(self.stop) or self._dismissed
+        return bool(self.stop or self._dismissed or self.callbacks.failure)
 
     def _train_chunk(self) -> None:
         config, runner = self.config, self.runner
@@ -93,77 +108,46 @@ class Loop:
             return False
         return steps // every > done_at // every or self._finished
 
-    def _rescore_best(self) -> bool:
-        """A score from other episodes, or another version of the task, is no bar for new ones."""
-        board = self.board
-        if board.evaluated and board.terms and board.terms != self.terms:
-            if other_task := board.terms["source"] != self.terms["source"]:
-                self.saver.set_best_aside()
-                board.final_return, board.recent, board.unlogged = None, [], {}
-            if self.evaluator is None:
-                board.evaluated = not other_task
-                return True
-            with self.saver.acting_as_best():
-                evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
-            if evaluation is None:
-                return False
-            board.best_return, board.best_capped = evaluation.mean, evaluation.capped
-        board.terms = self.terms
-        return True
-
     def _record(self) -> bool:
         """Evaluate and log if it is time. False if a stop cut the evaluation short."""
-        board, steps, every = self.board, self.runner.steps, self.config.eval.every
-        scores: dict[str, float] | None = {}
+        board, steps, run = self.board, self.runner.steps, self.callbacks.run
         at_warm_start = self.warm_start and not (steps or board.evaluated)
-        if self._is_due(every, board.evaluated_at) or (every and at_warm_start):
-            scores = self._evaluate()
-        if scores is None:
+        if (evaluated := self._evaluate_if_due(at_warm_start)) is None:
             return False
         # An extended run may evaluate at a step that already has its row.
-        if (steps > board.logged_at or at_warm_start) and (
-            scores or self._is_due(self.config.log.every, board.logged_at)
-        ):
+        if not (steps > board.logged_at or at_warm_start):
+            if evaluated:
+                run.row.clear()
+            return True
+        if evaluated or self._is_due(self.config.log.every, board.logged_at):
             seconds = time.monotonic() - self.origin
             pace = (steps - board.logged_at) / (seconds - board.logged_seconds)
-            row = {"seconds": seconds, "steps_per_second": pace, **board.close_row(), **scores}
-            row = {name: figure for name, figure in row.items() if math.isfinite(figure)}
-            self.log.write(steps, row)
-            board.newest_metrics |= row
-            self._unreported |= row
+            run.row = {"seconds": seconds, "steps_per_second": pace, **board.close_row(), **run.row}
+            self.callbacks.tell("on_log", MappingProxyType(run.row))
+            # A callback that stops the run makes the last evaluation due.
+            evaluated = self._evaluate_if_due()
+            self._write_row()
             board.logged_at, board.logged_seconds = steps, seconds
+        return evaluated is not None
+
+    def _evaluate_if_due(self, anyway: bool = False) -> bool | None:
+        """Whether it evaluated. None if a stop cut that short."""
+        every, board = self.config.eval.every, self.board
+        anyway = anyway or (self._finished and board.final_score is None)
+        if not (every and (anyway or self._is_due(every, board.evaluated_at))):
+            return False
+        if (evaluation := self.judge.evaluate(self.runner.steps, self._stopping)) is None:
+            return None
+        self.callbacks.run.row |= figures(evaluation)
+        self.callbacks.tell("on_evaluation", evaluation)
         return True
 
-    def _evaluate(self) -> dict[str, float] | None:
-        assert self.evaluator is not None
-        evaluation = self.evaluator.play(stochastic=False, abandon=self._stopping)
-        if evaluation is None:
-            return None
-        if self.film is not None:
-            try:
-                self.film(self.runner.steps)
-            except RunFailed:
-                if not self.stop:  # the signal may have ended the simulator too
-                    raise
-        board, mean, stop_at = self.board, evaluation.mean, self.config.eval.stop_at
-        # Of equal scores the later wins: it has had more training.
-        if not board.evaluated or board.best_return is None or mean >= board.best_return:
-            board.best_return, board.best_capped = mean, evaluation.capped
-            self.saver.mark_best()
-        board.evaluated_at, board.final_return = self.runner.steps, mean
-        board.evaluated, board.final_capped = True, evaluation.capped
-        if stop_at is not None and mean >= stop_at:
-            board.solved_under = self.config.total_steps
-        scores = {
-            "return": mean,
-            "return_std": evaluation.std,
-            "length": evaluation.mean_length,
-            "capped": evaluation.capped or None,
-            "discounted_return": evaluation.discounted_return,
-            "predicted_value": evaluation.predicted_value,
-            **{f"info/{key}": figure for key, figure in evaluation.info.items()},
-        }
-        return {f"eval/{name}": figure for name, figure in scores.items() if figure is not None}
+    def _write_row(self) -> None:
+        gathered, self.callbacks.run.row = self.callbacks.run.row, {}
+        row = {name: figure for name, figure in gathered.items() if math.isfinite(figure)}
+        self.log.write(self.runner.steps, row)
+        self.board.newest_metrics |= row
+        self._unreported |= row
 
     def _save_is_due(self) -> bool:
         settings = self.config.checkpoint
@@ -172,11 +156,8 @@ class Loop:
 
     def save(self, finished: bool = False) -> None:
         board, settings, began = self.board, self.config.checkpoint, time.monotonic()
-        if not self.config.eval.every:
-            board.final_return, board.final_capped = board.recent_training_return(), 0
-        if not board.evaluated:
-            board.best_return, board.evaluated_at = board.final_return, 0
-            self.saver.mark_best()
+        self.judge.stand_in_for_evaluations()
+        board.callbacks = self.callbacks.snapshot()
         board.seconds, board.log_lengths = began - self.origin, self.log.sync()
         self.saver.save(board, settings.keep, finished)
         now = time.monotonic()
@@ -191,7 +172,7 @@ class Loop:
             time.monotonic() - self.origin,
         )
         metrics, new, self._unreported = dict(self.board.newest_metrics), self._unreported, {}
-        total = self.config.total_steps
+        total, metric = self.config.total_steps, self.config.eval.metric
         return self.callback(
-            Progress(self.folder.shown, steps, total, seconds, self._pace, metrics, new)
+            Progress(self.folder.shown, steps, total, seconds, self._pace, metrics, new, metric)
         )

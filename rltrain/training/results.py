@@ -21,6 +21,12 @@ class FitResult:
     error: str | None = None
     # Episodes behind those returns that never ended, and were cut at the cap.
     capped: int = 0
+    # What chose the best checkpoint, and its figure for that one and for the last.
+    metric: str = "return"
+    best_score: float | None = None
+    final_score: float | None = None
+    # What stands out in the curves of a completed run.
+    remarks: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return {k: str(v) if isinstance(v, Path) else v for k, v in asdict(self).items()}
@@ -29,7 +35,8 @@ class FitResult:
     def from_json(cls, data: dict[str, Any]) -> "FitResult":
         known = {f.name: data[f.name] for f in fields(cls) if f.name in data}
         known |= {name: Path(known[name]) for name in ("run_dir", "checkpoint") if known.get(name)}
-        return cls(**known)
+        scores = {f"{which}_score": data.get(f"{which}_return") for which in ("best", "final")}
+        return cls(**scores | known)
 
 
 @dataclass(frozen=True)
@@ -45,3 +52,5 @@ class Progress:
     metrics: dict[str, float]
     # Those of them that were logged since the previous call.
     new_metrics: dict[str, float] = field(default_factory=dict)
+    # `eval.metric`.
+    metric: str = "return"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from rltrain.engine.compiler import runtime
 from rltrain.errors import InputError, Interrupted, RunFailed
 from rltrain.planning.plan import Plan
+from rltrain.planning.watching import observation_wrappers
 from rltrain.runs import atomic, own_runs
 from rltrain.runs.checkpoints import Checkpoints
 from rltrain.runs.folder import RunFolder
@@ -19,18 +20,20 @@ from rltrain.training.results import FitResult, Progress
 if TYPE_CHECKING:
     from rltrain.training.loop import Loop
 
-Callback = Callable[[Progress], bool | None]
+Watcher = Callable[[Progress], bool | None]
 
 log = logging.getLogger(__name__)
 
 
-def train(plan: Plan, run: RunFolder, callback: Callback | None, began: float) -> FitResult:
+def train(plan: Plan, run: RunFolder, callback: Watcher | None, began: float) -> FitResult:
     run.make_ready()
     as_found, stored_config, loop = run.read_record(), run.stored_config(), None
     record = as_found | {"config": stored_config}
 
     def conclude(status: Any, error: str | None = None) -> FitResult:
         result = _measure(plan, loop, replace(_result(run, record), status=status, error=error))
+        if status == "completed":
+            result = _with_remarks(result, run, loop)
         # On a full disk, the reason for stopping matters more than this file.
         with suppress(*([OSError] if error else [])):
             run.write_record(record | result.to_json())
@@ -93,7 +96,18 @@ def _cannot_save(run: RunFolder, error: OSError) -> RunFailed:
 
 
 def _what_runs(plan: Plan, record: dict[str, Any], step: int) -> dict[str, Any]:
-    facts: dict[str, Any] = {"config": plan.config.to_yaml(), "source": plan.task.source}
+    by_return = plan.config.eval.metric == "return" or not plan.config.eval.every
+    judged_on = plan.evaluated.task if plan.config.eval.every else plan.task
+    facts: dict[str, Any] = {
+        "config": plan.config.to_yaml(),
+        "source": plan.task.source,
+        "evaluation_source": judged_on.source,
+        "reward_threshold": judged_on.reward_threshold if by_return else None,
+        "observation_wrappers": observation_wrappers(
+            plan.evaluated.env, plan.config.env, scope=plan.scope
+        ),
+        "callback_objects": [type(callback).__name__ for callback in plan.callbacks],
+    }
     if step and record.get("source", plan.task.source) != plan.task.source:
         facts["source_changed_at"] = step
     return facts
@@ -125,6 +139,8 @@ def _measure(plan: Plan, loop: "Loop | None", result: FitResult) -> FitResult:
         result,
         returns_from="evaluation" if plan.config.eval.every else "training",
         environment=plan.environment_kind,
+        metric=plan.config.eval.metric if plan.config.eval.every else "return",
+        remarks=[],
     )
     if loop is None:
         return result
@@ -136,4 +152,14 @@ def _measure(plan: Plan, loop: "Loop | None", result: FitResult) -> FitResult:
         best_return=loop.board.best_return,
         final_return=loop.board.final_return,
         capped=loop.board.capped,
+        best_score=loop.board.best_score,
+        final_score=loop.board.final_score,
     )
+
+
+def _with_remarks(result: FitResult, run: RunFolder, loop: "Loop | None") -> FitResult:
+    from rltrain.training.remarks import remarks
+
+    assert loop is not None
+    found = remarks(run.for_writing().path, loop.config, result, loop.board.judged_since)
+    return replace(result, remarks=list(found))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rltrain.engine.averages import RETURN, Averages
+from rltrain.policies.scores import Evaluation
 
 _RECENT_EPISODES = 20
 
@@ -21,8 +22,16 @@ class Scoreboard:
     final_capped: int = 0
     best_return: float | None = None
     final_return: float | None = None
-    # The `total_steps` under which `eval.stop_at` was reached; extending the run lifts it.
+    # Their figures for `eval.metric`.
+    best_score: float | None = None
+    final_score: float | None = None
+    # The first step whose logged scores are on today's terms.
+    judged_since: int = 0
+    # The `total_steps` under which `eval.stop_at` was reached, or a callback stopped the run.
+    # Extending the run lifts either.
     solved_under: int | None = None
+    stopped_under: int | None = None
+    callbacks: dict[str, dict[str, str | None]] = field(default_factory=dict)
     log_lengths: list[int] = field(default_factory=lambda: [0, 0])
     unlogged: dict[str, list[float]] = field(default_factory=dict)
     newest_metrics: dict[str, float] = field(default_factory=dict)
@@ -31,10 +40,25 @@ class Scoreboard:
 
     def __post_init__(self) -> None:
         self.evaluated |= self.evaluated_at > 0
+        if "metric" not in self.terms:
+            self.best_score, self.final_score = self.best_return, self.final_return
 
     @property
     def capped(self) -> int:
         return max(self.best_capped, self.final_capped)
+
+    def note_best(self, evaluation: Evaluation) -> None:
+        self.best_score, self.best_return = evaluation.score, evaluation.mean
+        self.best_capped = evaluation.capped
+
+    def note_final(self, evaluation: Evaluation, steps: int) -> None:
+        self.final_score, self.final_return = evaluation.score, evaluation.mean
+        self.final_capped, self.evaluated, self.evaluated_at = evaluation.capped, True, steps
+
+    def forget_scores(self, steps: int) -> None:
+        """Those of another task."""
+        self.final_score = self.final_return = self.solved_under = None
+        self.recent, self.unlogged, self.judged_since = [], {}, steps + 1
 
     def gather(self, averages: Averages) -> None:
         averages.absorb(Averages(self.unlogged))

@@ -8,9 +8,11 @@ import time
 import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rltrain.callback import Callback
 from rltrain.config.imports import ImportScope
 from rltrain.config.loading import ConfigSource
 from rltrain.config.overrides import flatten
@@ -18,6 +20,7 @@ from rltrain.config.saved_settings import differences
 from rltrain.engine.compiler import runtime
 from rltrain.errors import InputError, RltrainError
 from rltrain.planning.plan import Plan, as_it_ran, plan_run, resolve
+from rltrain.planning.watching import callback_objects
 from rltrain.runs import atomic, own_runs
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.place import Place
@@ -25,7 +28,7 @@ from rltrain.training import continuing
 from rltrain.training.results import FitResult
 
 if TYPE_CHECKING:
-    from rltrain.training.running import Callback
+    from rltrain.training.running import Watcher
 
 _PACKAGES = ("rltrain", "tensorflow", "keras", "gymnasium", "numpy")
 
@@ -40,12 +43,14 @@ def fit(
     resume: bool = False,
     init_from: str | Path | None = None,
     import_paths: Iterable[str | Path] = (),
-    callback: "Callback | None" = None,
+    callback: "Watcher | None" = None,
+    callbacks: Iterable[Callback] = (),
 ) -> FitResult:
     """Train from a file, a shipped config's name or a mapping.
 
     With `resume`, a run that is already in `out` is continued. `callback` gets a `Progress`
-    several times a second, and stops the run, resumably, by returning False.
+    several times a second, and stops the run, resumably, by returning False. `callbacks` are
+    added to the config's own.
     """
     began = time.monotonic()
     if resume and out is None:
@@ -55,6 +60,7 @@ def fit(
     start = None if init_from is None else Place(init_from)
     requeued = resume and isinstance(place, RunFolder) and place.holds_run()
     plan = plan_run(config, overrides, import_paths, strict=not requeued)
+    plan = replace(plan, callbacks=plan.callbacks + callback_objects(callbacks))
     return fit_plan(plan, place, resume=resume, init_from=start, callback=callback, began=began)
 
 
@@ -64,7 +70,7 @@ def fit_plan(
     *,
     resume: bool = False,
     init_from: Place | None = None,
-    callback: "Callback | None" = None,
+    callback: "Watcher | None" = None,
     began: float | None = None,
 ) -> FitResult:
     """`out` is the run's own folder; or, as a bare `Place`, where it gets a new one."""
@@ -81,7 +87,8 @@ def fit_plan(
         if resume and continuing.has_begun(run):
             if init_from is not None:
                 continuing.require_same_start(run, init_from.path)
-            return _continue(run, plan.scope, continuing.adjustments(run, plan), callback, began)
+            changes = continuing.adjustments(run, plan)
+            return _continue(run, plan.scope, changes, callback, plan.callbacks, began)
         if not occupied:
             run.require_empty()
         _found(run, plan, initial)
@@ -99,7 +106,8 @@ def resume(
     overrides: Mapping[str, Any] | None = None,
     *,
     import_paths: Iterable[str | Path] = (),
-    callback: "Callback | None" = None,
+    callback: "Watcher | None" = None,
+    callbacks: Iterable[Callback] = (),
 ) -> FitResult:
     """Continue a stopped run, or extend a finished one with a larger `total_steps`."""
     began, run = time.monotonic(), RunFolder.existing(run_dir)
@@ -107,14 +115,15 @@ def resume(
     with run.locked():
         stored = continuing.as_written(run).values
         scope = own_runs.scope_for(run.read_record()["id"], run.path, import_paths, stored)
-        return _continue(run, scope, overrides or {}, callback, began)
+        return _continue(run, scope, overrides or {}, callback, callback_objects(callbacks), began)
 
 
 def _continue(
     run: RunFolder,
     scope: ImportScope,
     overrides: Mapping[str, Any],
-    callback: "Callback | None",
+    callback: "Watcher | None",
+    objects: tuple[Callback, ...],
     began: float,
 ) -> FitResult:
     from rltrain.runs.checkpoints import POLICY, STATE, Checkpoints
@@ -141,6 +150,13 @@ def _continue(
             f"To train on, use fit --init-from {run}."
         )
     plan = resolve(stored.override(changes), scope)
+    plan = replace(plan, callbacks=plan.callbacks + objects)
+    had = run.read_record().get("callback_objects")
+    if had and not (plan.callbacks or "callbacks" in changes):
+        raise InputError(
+            f"{run} trained with callbacks from Python ({', '.join(map(str, had))}). Give them "
+            "again, or go on without them by the override callbacks=[]."
+        )
     if (total := plan.config.total_steps) != stored.values["total_steps"]:
         if total <= (reached or 0):
             raise InputError(f"{run} is already at step {reached:,}. Give more steps.")

@@ -58,6 +58,7 @@ def compare(
                     algorithm=method["algorithm"],
                     settings={key: method[key] for key in differing if key in method},
                     returns_from="evaluation" if members[0].evaluated else "training",
+                    metric=members[0].metric,
                     threshold=goal,
                     seeds=seeds,
                     left_out=left_out,
@@ -84,9 +85,9 @@ def _sort_out(runs: Sequence[Run]) -> list[_Environment]:
     environments: dict[tuple[str, int | None], _Environment] = {}
     uses: Counter[str] = Counter()
     for key, members in tasks.items():
-        versions = Versions(run.record.source for run, _ in members)
+        versions = Versions(run.source for run, _ in members)
         for run, method in members:
-            version = versions.number(run.record.source)
+            version = versions.number(run.source)
             if (key, version) not in environments:
                 uses[label := labels[key]] += 1
                 label += f" ({uses[label]})" * (uses[label] > 1)
@@ -105,11 +106,11 @@ def _score(
     # Backwards: default folders are named by the time, so the newest of a seed's runs counts.
     for run in reversed(runs):
         record, number = run.record, run.config["seed"]
-        score = record.best_return if best else record.final_return
+        score = run.score(best)
         if record.status != "completed":
             left_out.append(LeftOut(run, record.status, record.error or _how_far(run), label))
         elif score is None or not math.isfinite(score):
-            reason = "no episode ended" if score is None else f"its return is {score}"
+            reason = "no episode ended" if score is None else f"its score is {score}"
             left_out.append(LeftOut(run, "unscored", reason, label))
         elif number in seeds:
             # A repeat is no new evidence, and would only narrow the interval.
@@ -130,7 +131,8 @@ def _how_far(run: Run) -> str:
 
 def _caveats(groups: Sequence[Group]) -> Iterator[str]:
     def schedules(group: Group) -> set[str]:
-        return {identity(seed.run.config["eval"]) for seed in group.seeds}
+        sections = [seed.run.config["eval"] for seed in group.seeds]
+        return {identity([part.get("every"), part.get("episodes")]) for part in sections}
 
     if any(group.seeds and group.ci95 is None for group in groups):
         yield "A single seed gives no interval, and nor do equal scores."

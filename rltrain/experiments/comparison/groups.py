@@ -61,6 +61,7 @@ class Group:
     # Those in which the environment's groups differ.
     settings: Settings
     returns_from: Literal["evaluation", "training"]
+    metric: str
     threshold: float | None
     seeds: list[Seed]
     left_out: list[LeftOut]
@@ -68,6 +69,11 @@ class Group:
     @property
     def scores(self) -> list[float]:
         return [seed.score for seed in self.seeds]
+
+    @property
+    def unfinished(self) -> list[LeftOut]:
+        """Runs that may yet go on. They are drawn, though in no statistic."""
+        return [e for e in self.left_out if e.status in ("interrupted", "killed", "running")]
 
     @property
     def mean(self) -> float | None:
@@ -116,6 +122,7 @@ class Group:
             "runs": len(self.seeds),
             "left_out": len(self.left_out),
             "returns_from": self.returns_from,
+            "metric": self.metric,
             "mean": self.mean,
             "iqm": self.iqm,
             "ci95": self.ci95,

@@ -6,30 +6,45 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rltrain.config.fields import Role
+from rltrain.config.overrides import merge
 from rltrain.config.roles import has_role
+from rltrain.config.saved_settings import is_among, with_defaults
 from rltrain.experiments.comparison.reading import Run
 from rltrain.experiments.settings import completed, identity
 
 Settings = Mapping[str, Any]
 
 # Where earlier releases cut every episode, and few environments ever get to.
-_FORMER_CAP = 10_000
+_FORMER_CAP = with_defaults({})["env.episode_cap"]
 # Up to this many differences are all named, even where fewer would tell the groups apart.
 _SHORT_LABEL = 3
+# Gymnasium's own observation wrappers, but for the one that skips steps too.
+_OBSERVING = re.compile(r"(gymnasium\.wrappers[.:])?(?!MaxAndSkip)\w+Observation")
 
 
 def split_settings(run: Run) -> tuple[Settings, Settings]:
-    """The settings that define the environment, and those that define the method."""
-    whole = _schedules_as_text(completed(run.config))
-    # Empty is the same as absent: `kwargs: {}` flattens to other keys than `kwargs: {g: 1}`.
-    flat = {key: value for key, value in whole.items() if value != {}}
-    environment = {key: value for key, value in flat.items() if has_role(key, Role.TASK)}
-    method = {
+    """The settings that define what the run is scored on, and those that define the method."""
+    changes = run.config["eval"].get("env", {}) if run.evaluated else {}
+    trained, judged = _flat(run.config), _flat(merge(run.config, {"env": changes}))
+    environment = {
         key: value
-        for key, value in flat.items()
-        if key not in environment and not has_role(key, Role.INCIDENTAL) and value is not None
+        for key, value in judged.items()
+        if has_role(key, Role.TASK) or not (value == trained.get(key) or _is_incidental(key))
     }
-    if method.get("env.episode_cap") == _FORMER_CAP and not _nears_cap(run):
+    # How a policy observes is part of its method, unless evaluation alone adds it.
+    environment["env.wrappers"] = [
+        wrapper
+        for wrapper in judged.get("env.wrappers") or ()
+        if not (_only_observes(wrapper, run) and wrapper in trained.get("env.wrappers", ()))
+    ]
+    if run.metric != "return":
+        environment["eval.metric"] = run.metric
+    method = {
+        key: _brief(value)
+        for key, value in trained.items()
+        if not (value is None or _is_incidental(key) or is_among(key, ["eval.env", "eval.metric"]))
+    }
+    if method.get("env.episode_cap") == _FORMER_CAP:
         del method["env.episode_cap"]
     method["eval"] = "on" if run.evaluated else "off"
     if start := run.record.init_from:
@@ -49,10 +64,8 @@ def environment_label(environment: Settings) -> str:
     """The id, and whatever was changed about it."""
     words = [environment["env.id"]]
     for key, value in environment.items():
-        if key == "env.wrappers" and value:
-            words.append(f"wrappers={as_text(_brief_wrappers(value))}")
-        elif key.startswith("env.kwargs.") or (key == "env.max_episode_steps" and value):
-            words.append(f"{key.removeprefix('env.').removeprefix('kwargs.')}={as_text(value)}")
+        if key.startswith("env.kwargs.") or (key != "env.id" and value not in (None, [])):
+            words.append(f"{re.sub(r'^env[.](kwargs[.])?', '', key)}={as_text(_brief(value))}")
     return " ".join(words)
 
 
@@ -91,9 +104,18 @@ def as_text(value: Any) -> str:
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
-def _nears_cap(run: Run) -> bool:
-    lengths = run.curve("eval/length" if run.evaluated else "train/length")
-    return bool(run.record.capped) or any(point.value > _FORMER_CAP / 2 for point in lengths)
+def _flat(config: Settings) -> dict[str, Any]:
+    # Empty is the same as absent: `kwargs: {}` flattens to other keys than `kwargs: {g: 1}`.
+    return {key: v for key, v in _schedules_as_text(completed(config)).items() if v != {}}
+
+
+def _is_incidental(key: str) -> bool:
+    return has_role(key, Role.INCIDENTAL)
+
+
+def _only_observes(wrapper: Any, run: Run) -> bool:
+    name = str(wrapper.get("id") if isinstance(wrapper, dict) else wrapper)
+    return name in run.record.observation_wrappers or bool(_OBSERVING.fullmatch(name))
 
 
 def _telling_keys(family: Sequence[Settings], keys: list[str]) -> list[str]:
@@ -129,9 +151,10 @@ def _schedules_as_text(flat: Settings) -> dict[str, Any]:
     return shown
 
 
-def _brief_wrappers(wrappers: Any) -> Any:
-    if isinstance(wrappers, list):
-        return list(map(_brief_wrappers, wrappers))
-    if isinstance(wrappers, dict) and "id" in wrappers:
-        return f"{wrappers['id']}{as_text(wrappers.get('kwargs') or '')}"
-    return wrappers
+def _brief(setting: Any) -> Any:
+    """With the classes in a list, such as wrappers, each as one word."""
+    if isinstance(setting, list):
+        return list(map(_brief, setting))
+    if isinstance(setting, dict) and "id" in setting:
+        return f"{setting['id']}{as_text(setting.get('kwargs') or '')}"
+    return setting

@@ -82,33 +82,46 @@ def render_curves(environments: Sequence[Sequence[Group]], image_format: str, vi
 
 
 def require_logged(comparison: Comparison, metric: str) -> None:
-    if not any(seed.run.curve(metric) for group in comparison.groups for seed in group.seeds):
+    runs = [seed.run for group in comparison.groups for seed in group.seeds]
+    runs += [entry.run for group in comparison.groups for entry in group.unfinished]
+    if not any(run.curve(metric) for run in runs):
         raise InputError(
-            f"No finished run logged '{metric}'. Give a key of metrics.jsonl, such as train/return."
+            f"No run logged '{metric}'. Give a key of metrics.jsonl, such as train/return."
         )
 
 
-def _draw_panel(axes: Any, groups: Sequence[Group], view: View) -> None:
-    shown, metric, legend = groups[:_MOST_CURVES], view.metric, []
-    for group in shown:
-        if (curve := band(group, metric)) is None:
-            legend.append(
-                (axes.plot([], [], " ")[0], f"{tables.row_label(group)}: nothing to draw")
-            )
-            continue
+def _draw_group(axes: Any, group: Group, metric: str | None, color: str) -> tuple[Any, str]:
+    """Its entry in the legend."""
+
+    def draw(steps: Any, values: Any, **style: Any) -> Any:
         # A line through one point would be invisible.
-        (line,) = axes.plot(curve.steps, curve.mean, marker="o" if len(curve.steps) == 1 else "")
-        axes.fill_between(curve.steps, *curve.interval, color=line.get_color(), alpha=0.18, lw=0)
+        return axes.plot(steps, values, color=color, marker="o" * (len(steps) == 1), **style)[0]
+
+    partial = [np.array(curve) for e in group.unfinished if (curve := e.run.curve(metric))]
+    lines = [draw(curve[:, 0], curve[:, 2], linestyle=":", linewidth=1) for curve in partial]
+    parts = [f"{len(partial)} unfinished (dotted)"] if partial else []
+    if (curve := band(group, metric)) is not None:
+        lines.append(draw(curve.steps, curve.mean))
+        axes.fill_between(curve.steps, *curve.interval, color=color, alpha=0.18, lw=0)
         total = len(group.seeds) + len(group.left_out)
         count = f"{curve.seeds} of {total}" if curve.seeds < total else str(total)
-        legend.append((line, f"{tables.row_label(group)}, {count} seed{'s' * (total > 1)}"))
+        parts.insert(0, f"{count} seed{'s' * (total > 1)}")
+    if not lines:
+        return axes.plot([], [], " ")[0], f"{tables.row_label(group)}: nothing to draw"
+    return lines[-1], ", ".join([tables.row_label(group), *parts])
+
+
+def _draw_panel(axes: Any, groups: Sequence[Group], view: View) -> None:
+    shown, metric = groups[:_MOST_CURVES], view.metric
+    legend = [_draw_group(axes, group, metric, f"C{n}") for n, group in enumerate(shown)]
     if (threshold := groups[0].threshold) is not None and metric is None:
         line = axes.axhline(threshold, color="0.4", linestyle="--", linewidth=1)
         legend.append((line, f"threshold {threshold:g}"))
     cut = f" (the best {len(shown)} of {len(groups)} groups)" if len(shown) < len(groups) else ""
     axes.set_title(_wrapped(tables.heading(groups) + cut), loc="left", fontsize=11)
     sources = " or ".join(sorted({group.returns_from for group in shown}))
-    axes.set_ylabel(f"{tables.printable(metric or sources + ' return')}\nmean and 95% interval")
+    name = tables.printable(metric or f"{sources} {groups[0].metric}")
+    axes.set_ylabel(f"{name}\nmean and 95% interval")
     axes.set_xlabel("environment steps")
     axes.set_xlim(left=0)
     lowest, highest = axes.dataLim.intervaly

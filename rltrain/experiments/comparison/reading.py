@@ -27,13 +27,17 @@ class Record(BaseModel):
     seconds: float = 0.0
     best_return: float | None = None
     final_return: float | None = None
+    best_score: float | None = None
+    final_score: float | None = None
     reward_threshold: float | None = None
     init_from: str | None = None
     error: str | None = None
     capped: int = 0
     # Empty where it is not known.
     source: dict[str, str] = {}
+    evaluation_source: dict[str, str] = {}
     source_changed_at: int | None = None
+    observation_wrappers: list[str] = []
 
 
 class _ConfigShape(BaseModel):
@@ -42,10 +46,14 @@ class _ConfigShape(BaseModel):
     class Env(BaseModel):
         id: str
 
+    class Eval(BaseModel):
+        env: dict[str, Any] = {}
+        metric: str = "return"
+
     algorithm: str
     env: Env
     seed: StrictInt
-    eval: dict[str, Any]
+    eval: Eval
 
 
 @dataclass(frozen=True)
@@ -59,9 +67,22 @@ class Run:
     def evaluated(self) -> bool:
         return self.config["eval"].get("every") != 0
 
+    @property
+    def metric(self) -> str:
+        return self.config["eval"].get("metric", "return") if self.evaluated else "return"
+
+    @property
+    def source(self) -> dict[str, str]:
+        return self.record.source | self.record.evaluation_source
+
+    def score(self, best: bool) -> float | None:
+        if self.metric == "return":
+            return self.record.best_return if best else self.record.final_return
+        return self.record.best_score if best else self.record.final_score
+
     def curve(self, metric: str | None = None) -> list[Point]:
-        """A logged metric; by default, the return that the run is scored by."""
-        return read_curve(self.path, metric or scored_metric(self.evaluated))
+        """A logged metric; by default, the one that the run is scored by."""
+        return read_curve(self.path, metric or scored_metric(self.evaluated, self.metric))
 
 
 def find_runs(paths: Iterable[str | Path]) -> list[Path]:

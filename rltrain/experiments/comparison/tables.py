@@ -48,11 +48,12 @@ def left_out_table(comparison: Comparison) -> TextTable:
 def footnotes(comparison: Comparison) -> list[str]:
     """What the figures are, and then the comparison's caveats."""
     sources, lines = {group.returns_from for group in comparison.groups}, []
+    figure = "return" if all(g.metric == "return" for g in comparison.groups) else "score"
     if "evaluation" in sources:
         lines.append(
-            "Scores: the best checkpoint's evaluation return, which luck in the choice inflates."
+            f"Scores: the best checkpoint's evaluation {figure}, which luck in the choice inflates."
             if comparison.checkpoint == "best"
-            else "Scores: the last checkpoint's evaluation return."
+            else f"Scores: the last checkpoint's evaluation {figure}."
         )
     if "training" in sources:
         marked = " marked (training)" if len(sources) > 1 else ""

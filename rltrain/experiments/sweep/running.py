@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rltrain.callback import Callback
 from rltrain.config.loading import ConfigSource
 from rltrain.errors import Interrupted
 from rltrain.experiments.home import Home, claimed
@@ -17,6 +18,7 @@ from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.experiments.workers.jobs import Job
 from rltrain.planning.unused import refuse_unused
+from rltrain.planning.watching import callback_objects, with_callbacks
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.own_runs import resolve_all
 from rltrain.training.continuing import has_begun, is_finished
@@ -60,16 +62,26 @@ def sweep(
     out: str | Path | None = None,
     import_paths: Sequence[str | Path] = (),
     callback: Callable[[Sweep], None] | None = None,
+    callbacks: Iterable[Callback] = (),
 ) -> Sweep:
     """Train every config with every combination of the grid's values, on `seeds` seeds.
 
     `grid` maps dotted keys to lists of values. Runs that `out` already holds are skipped or
     resumed. A failed run is reported in its result; a signal raises `Interrupted`, after saving.
-    `ray` is a cluster's address. `callback` sees the sweep several times a second.
+    `ray` is a cluster's address. `callback` sees the sweep several times a second. Each run gets
+    its own copy of `callbacks`.
     """
     listed = [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs)
     start = Path.cwd()
-    points = expand(listed, grid or {}, seeds, resolve_all(import_paths))
+    objects = callback_objects(callbacks)
+    points = [
+        replace(
+            point,
+            document=with_callbacks(point.document, objects),
+            plan=replace(point.plan, callbacks=point.plan.callbacks + objects),
+        )
+        for point in expand(listed, grid or {}, seeds, resolve_all(import_paths))
+    ]
     if out is None or not any((start / Path(out).expanduser()).glob("*/**/seed-*")):
         refuse_unused([point.plan for point in points])  # what has begun may go on
     with (

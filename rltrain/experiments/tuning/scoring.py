@@ -39,9 +39,10 @@ class RunScore(NamedTuple):
 class Scoring:
     score: Score
     evaluates: bool
+    metric: str
 
     def so_far(self, run_dir: Path) -> RunScore | None:
-        curve = read_curve(run_dir, scored_metric(self.evaluates))
+        curve = read_curve(run_dir, scored_metric(self.evaluates, self.metric))
         if not (counted := curve[-1:] if self.score == "final" else curve):
             return None
         cuts = [p.value for p in read_curve(run_dir, "eval/capped") if p.step >= counted[0].step]
@@ -50,7 +51,7 @@ class Scoring:
     def at_end(self, run_dir: Path, result: FitResult) -> RunScore | None:
         if self.score == "mean":
             return self.so_far(run_dir)
-        return None if result.final_return is None else RunScore(result.final_return, result.capped)
+        return None if result.final_score is None else RunScore(result.final_score, result.capped)
 
 
 def over_seeds(scores: Sequence[RunScore]) -> RunScore:

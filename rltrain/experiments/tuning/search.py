@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from optuna.exceptions import StorageInternalError
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
+from rltrain.callback import Callback
 from rltrain.config import yaml_text
 from rltrain.config.loading import ConfigSource, load_document
 from rltrain.config.overrides import flatten
@@ -35,6 +36,7 @@ from rltrain.experiments.tuning.terms import Terms, folder_of
 from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.planning.plan import plan_run
+from rltrain.planning.watching import with_callbacks, without_callback_objects
 from rltrain.runs import atomic, own_runs
 
 _STATUS = {"COMPLETE": "completed", "PRUNED": "pruned", "FAIL": "failed"}
@@ -56,13 +58,14 @@ def tune(
     out: str | Path | None = None,
     import_paths: Sequence[str | Path] = (),
     callback: Callable[[Tuning], None] | None = None,
+    callbacks: Iterable[Callback] = (),
 ) -> Tuning:
     """Search `space` until the study in `out` has `trials` trials. See docs/tuning.md."""
     fixed = dict(overrides or {})
     if not (seeds > 0 and 0 < trials * seeds <= MAX_RUNS):
         raise InputError(f"Trials x seeds is {trials * seeds:,}, and should be 1 to {MAX_RUNS:,}.")
     # Before any environment is made, since one may change the working folder.
-    start, document = Path.cwd(), load_document(config).override(fixed)
+    start, document = Path.cwd(), with_callbacks(load_document(config).override(fixed), callbacks)
     ranges = None if space is None else read_space(space)
     begun = out is not None and (Path(out).expanduser() / FILE).exists()
     base = plan_run(config, fixed, import_paths, strict=False)
@@ -148,7 +151,7 @@ class _Search:
         unused = {u.key: u.default for u in self.terms.plan(state.best.overrides).unused}
         best = self.terms.document.override(state.best.overrides | unused)
         file = self.home.path / BEST
-        atomic.write_text(file, yaml_text.dump(best.values))
+        atomic.write_text(file, yaml_text.dump(without_callback_objects(best).values))
         own_runs.remember(str(file.resolve()), self.terms.base.scope.found_in)
 
     def _describe(self, trial: FrozenTrial) -> Trial:

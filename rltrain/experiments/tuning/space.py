@@ -51,6 +51,8 @@ def load_space(document: Document | None, plan_with: Planner, fixed: Iterable[st
     for key, given in _entries(document.values).items():
         if key == "seed":
             raise document.problem(key, "is not a hyperparameter. Use --seeds.")
+        if is_among(key, ["eval.env", "eval.metric"]):
+            raise document.problem(key, "decides what a score means, so all trials share it.")
         if is_among(key, fixed):
             continue
         space[key] = _distribution(document, key, given, plan_with)

@@ -11,6 +11,7 @@ import optuna
 
 from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten
+from rltrain.config.roles import may_follow_stored_run
 from rltrain.config.saved_settings import differences, is_among, with_defaults
 from rltrain.errors import InputError
 from rltrain.experiments.home import Home
@@ -34,7 +35,8 @@ class Terms:
 
     @property
     def scoring(self) -> Scoring:
-        return Scoring(self.score, bool(self.base.config.eval.every))
+        settings = self.base.config.eval
+        return Scoring(self.score, bool(settings.every), settings.metric)
 
     def settings(self) -> dict[str, Any]:
         return json.loads(json.dumps(flatten(self.base.config.model_dump(exclude={"threads"}))))
@@ -66,7 +68,10 @@ class Terms:
         kept = {
             key: value
             for key, value in stored.items()
-            if is_among(key, now) and now.get(key) != value and not is_among(key, chosen)
+            if is_among(key, now)
+            and now.get(key) != value
+            and not is_among(key, chosen)
+            and may_follow_stored_run(key)
         }
         if not kept:
             return self

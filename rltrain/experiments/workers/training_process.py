@@ -13,13 +13,13 @@ import traceback
 from multiprocessing.connection import Connection
 
 from rltrain.engine.compiler import runtime
+from rltrain.envs.source import changed_modules
 from rltrain.errors import Interrupted, RltrainError
-from rltrain.experiments.versions import changed_modules
 from rltrain.experiments.workers.jobs import Job, Obstructed
 from rltrain.planning.plan import resolve
 from rltrain.runs.folder import RunFolder
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.running import Callback
+from rltrain.training.running import Watcher
 from rltrain.training.starting import fit_plan
 
 _REPORT_SECONDS = 0.5
@@ -37,13 +37,13 @@ def serve(connection: Connection) -> None:
         gc.collect()
 
 
-def _train(job: Job, callback: Callback) -> tuple[FitResult, bool]:
+def _train(job: Job, callback: Watcher) -> tuple[FitResult, bool]:
     began = time.monotonic()
     try:
         # Left to itself, a machine with more cores might choose another thread count.
         document = job.document.override(job.overrides | {"threads": job.threads})
         plan = resolve(document, job.scope)
-        if changed := changed_modules(job.source, plan.task.source):
+        if changed := ", ".join(changed_modules(job.source, plan.task.source)):
             return job.fail(f"The source of {changed} has changed meanwhile.", Obstructed), False
         job.home.require_in_place()
         return fit_plan(
@@ -67,7 +67,7 @@ def _is_disk_fault(error: BaseException | None) -> bool:
     return _is_disk_fault(error.__cause__ or error.__context__)
 
 
-def _reporter(connection: Connection) -> Callback:
+def _reporter(connection: Connection) -> Watcher:
     """Reports by the clock, and on entering each tenth of the run, which is where tuning prunes."""
     due, tenth = 0.0, -1
 

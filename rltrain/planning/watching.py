@@ -1,0 +1,131 @@
+"""What watches a run: the environment that it is evaluated on, and its callbacks."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from rltrain.callback import Callback
+from rltrain.config.imports import ImportScope, check_arguments
+from rltrain.config.loading import Document
+from rltrain.config.overrides import merge
+from rltrain.config.schema import ClassConfig, Config, EnvConfig
+from rltrain.envs.task import Task
+from rltrain.errors import InputError
+
+# They shape learning, or belong to the policy.
+_TRAINING_ONLY = ("num_envs", "compiled", "clip_reward", "normalize_obs", "normalize_reward")
+# How long random play may look for `eval.metric`, before the first evaluation is left to it.
+_LOOKING_SECONDS = 2.0
+
+
+class Evaluated(NamedTuple):
+    """The environment that evaluations play."""
+
+    env: EnvConfig
+    task: Task
+
+
+def evaluation_env(config: Config, document: Document) -> EnvConfig:
+    """`env`, with the changes of `eval.env`, and reading `eval.metric`."""
+    for key in config.eval.env.keys() & _TRAINING_ONLY:
+        raise document.problem(f"eval.env.{key}", "belongs to training, and cannot differ here.")
+    env = document.validate(EnvConfig, merge(dict(config.env), config.eval.env), ("eval", "env"))
+    if config.eval.metric in ("return", *env.log_info):
+        return env
+    return env.model_copy(update={"log_info": [*env.log_info, config.eval.metric]})
+
+
+def plan_evaluation(
+    config: Config, document: Document, scope: ImportScope, task: Task
+) -> Evaluated:
+    from rltrain.envs.inspection import inspect_task
+    from rltrain.envs.video import require_filmable
+
+    env, trained_on = evaluation_env(config, document), task.spaces
+    if config.eval.env:
+        try:
+            task = inspect_task(env, scope)
+            trained_on.require_same(task.spaces, "The policy would not fit it")
+        except InputError as error:
+            raise document.problem("eval.env", str(error)) from None
+    metric = config.eval.metric
+    if metric != "return" and config.eval.every and (fault := _metric_fault(metric, env, scope)):
+        raise document.problem("eval.metric", fault)
+    if config.eval.video != "none":
+        require_filmable(env, scope)
+    return Evaluated(env, task)
+
+
+def _metric_fault(metric: str, config: EnvConfig, scope: ImportScope) -> str | None:
+    """Plays at random until the key shows, since some show only at an episode's end."""
+    from rltrain.config.overrides import flatten
+    from rltrain.envs.failures import blaming_environment
+    from rltrain.envs.inspection import sample_action
+    from rltrain.envs.making import make_env
+    from rltrain.envs.readings import find_in_info
+    from rltrain.envs.spaces import MASK
+    from rltrain.errors import suggest
+
+    with blaming_environment(), make_env(config, scope) as env:
+        env.action_space.seed(0)
+        info, deadline = env.reset(seed=0)[1], time.monotonic() + _LOOKING_SECONDS
+        while time.monotonic() < deadline:
+            *_, ended, cut, info = env.step(sample_action(env.action_space, info.get(MASK)))
+            if find_in_info(info, metric) is not None:
+                break
+            if ended or cut:
+                hint = suggest(metric, ["return", *flatten(info)])
+                return f"an episode ended with no '{metric}' in its info. {hint}"
+    return None
+
+
+def observation_wrappers(*envs: EnvConfig, scope: ImportScope) -> list[str]:
+    """The user's own wrappers that change what is observed, and so leave returns as they are."""
+    import gymnasium as gym
+
+    def only_observes(path: str) -> bool:
+        wrapper = scope.subclass(path, gym.Wrapper, "gymnasium.Wrapper")
+        return wrapper.step is gym.ObservationWrapper.step
+
+    paths = {named.id for env in envs for named in env.wrappers}
+    return sorted(path for path in paths if (":" in path or "." in path) and only_observes(path))
+
+
+def callback_class(named: ClassConfig, scope: ImportScope) -> type[Callback]:
+    from rltrain.envs.failures import blaming_callback
+
+    scope.require_harmless(named.id, named.kwargs)
+    with blaming_callback(named.id):
+        found = scope.subclass(named.id, Callback, "rltrain.Callback")
+    check_arguments(found, f"The callback {named.id}", **named.kwargs)
+    return found
+
+
+def listed_callbacks(document: Document) -> list[Any]:
+    """As they were given: names, and from Python objects too."""
+    given = document.values.get("callbacks") or []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def callback_objects(given: Iterable[Callback] | None) -> tuple[Callback, ...]:
+    """The `callbacks=` argument, checked."""
+    objects = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    if not all(isinstance(callback, Callback) for callback in objects):
+        raise InputError(f"callbacks= takes objects of a rltrain.Callback subclass; got {given!r}.")
+    return objects
+
+
+def without_callback_objects(document: Document) -> Document:
+    """As a file can hold it."""
+    named = [entry for entry in listed_callbacks(document) if not isinstance(entry, Callback)]
+    values = {key: value for key, value in document.values.items() if key != "callbacks"}
+    return replace(document, values=values | ({"callbacks": named} if named else {}))
+
+
+def with_callbacks(document: Document, objects: Iterable[Callback] | None) -> Document:
+    """The objects come after the config's own callbacks."""
+    if not (added := callback_objects(objects)):
+        return document
+    listed = [*listed_callbacks(document), *added]
+    return replace(document, values=document.values | {"callbacks": listed})

@@ -1,0 +1,144 @@
+"""Evaluations within a run: which policy is the best, and whether the goal is reached."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from rltrain.config import yaml_text
+from rltrain.envs.pool import Recipe
+from rltrain.envs.seeds import Purpose
+from rltrain.errors import RunFailed
+from rltrain.planning.plan import Plan
+from rltrain.policies.evaluator import Evaluator
+from rltrain.policies.playing import play
+from rltrain.policies.policy import Policy
+from rltrain.policies.scores import Evaluation
+from rltrain.runs.folder import RunFolder
+from rltrain.stop_signals import StopRequest
+from rltrain.training.saving import Saver
+from rltrain.training.scoreboard import Scoreboard
+
+
+class MetricMissing(RunFailed):
+    """An evaluation gave no figure for `eval.metric`."""
+
+
+class Judge:
+    def __init__(
+        self, plan: Plan, folder: RunFolder, policy: Policy, saver: Saver, board: Scoreboard
+    ) -> None:
+        self._config, self._terms = plan.config, _terms(plan)
+        self._folder, self._policy, self._saver, self._board = folder, policy, saver, board
+        self._evaluator = None
+        if plan.config.eval.every:
+            env, task = plan.evaluated
+            spaces = plan.task.spaces.with_mask(task.spaces.masked)
+            recipe = Recipe.of(env, plan.scope, task)._replace(spaces=spaces)
+            self._evaluator = Evaluator(
+                policy, recipe, plan.config.eval.episodes, plan.config.seed, Purpose.CHOOSING_BEST
+            )
+
+    @property
+    def solved(self) -> bool:
+        return self._meets_goal() and self._board.solved_under == self._config.total_steps
+
+    def rescore_best(self, steps: int, abandon: Callable[[], bool]) -> bool:
+        """A score on other terms is no bar for new ones. False if it was abandoned."""
+        board = self._board
+        if board.evaluated and board.terms and board.terms != self._terms:
+            if other_task := board.terms | {"episodes": 0} != self._terms | {"episodes": 0}:
+                self._saver.set_best_aside()
+                board.forget_scores(steps)
+            if self._evaluator is None:
+                board.evaluated = not other_task
+                return True
+            with self._saver.acting_as_best():
+                evaluation = self._play(abandon)
+            if evaluation is None:
+                return False
+            board.note_best(evaluation)
+        board.terms = self._terms
+        return True
+
+    def evaluate(self, steps: int, abandon: Callable[[], bool]) -> Evaluation | None:
+        """None if it was abandoned."""
+        if (evaluation := self._play(abandon)) is None:
+            return None
+        if self._config.eval.video != "none":
+            self._film(steps)
+        board = self._board
+        # Of equal scores the later wins: it has had more training.
+        if not board.evaluated or board.best_score is None or evaluation.score >= board.best_score:
+            board.note_best(evaluation)
+            self._saver.mark_best()
+        board.note_final(evaluation, steps)
+        if self._meets_goal():
+            board.solved_under = self._config.total_steps
+        return evaluation
+
+    def stand_in_for_evaluations(self) -> None:
+        """Without any, training returns are the scores, and the newest policy is the best."""
+        board = self._board
+        if not self._config.eval.every:
+            board.final_score = board.final_return = board.recent_training_return()
+            board.final_capped = 0
+        if not board.evaluated:
+            board.best_score = board.best_return = board.final_return
+            board.evaluated_at = 0
+            self._saver.mark_best()
+
+    def close(self) -> None:
+        if self._evaluator is not None:
+            self._evaluator.close()
+
+    def _meets_goal(self) -> bool:
+        goal, score = self._config.eval.stop_at, self._board.final_score
+        return goal is not None and score is not None and score >= goal
+
+    def _play(self, abandon: Callable[[], bool]) -> Evaluation | None:
+        assert self._evaluator is not None
+        metric = self._config.eval.metric
+        if (played := self._evaluator.play(self._config.eval.stochastic, abandon)) is None:
+            return None
+        evaluation = replace(played, metric=metric)
+        if not math.isfinite(evaluation.score):
+            raise MetricMissing(
+                f"eval.metric: the episodes of an evaluation ended with no finite '{metric}' in "
+                "their info. Report it there, or resume with another eval.metric."
+            )
+        return evaluation
+
+    def _film(self, steps: int) -> None:
+        name = f"step-{steps:010d}.{self._config.eval.video}"
+        try:
+            play(self._policy, video=self._folder.for_writing().videos / name)
+        except RunFailed:
+            if not StopRequest.received():  # the signal may have ended the simulator too
+                raise
+
+
+def figures(evaluation: Evaluation) -> dict[str, float]:
+    """Its part of a row of the log."""
+    scores = {
+        "return": evaluation.mean,
+        "return_std": evaluation.std,
+        "length": evaluation.mean_length,
+        "capped": evaluation.capped or None,
+        "discounted_return": evaluation.discounted_return,
+        "predicted_value": evaluation.predicted_value,
+        **{f"info/{key}": figure for key, figure in evaluation.info.items()},
+    }
+    return {f"eval/{name}": figure for name, figure in scores.items() if figure is not None}
+
+
+def _terms(plan: Plan) -> dict[str, Any]:
+    """What makes two evaluations comparable. The usual goes unsaid."""
+    settings = plan.config.eval
+    unusual = {
+        "env": settings.env and [yaml_text.dump(settings.env), plan.evaluated.task.source],
+        "metric": settings.metric != "return" and settings.metric,
+        "stochastic": settings.stochastic,
+    }
+    terms = {"source": plan.task.source, "episodes": settings.episodes}
+    return terms | {name: value for name, value in unusual.items() if value}
