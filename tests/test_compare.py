@@ -327,7 +327,7 @@ def test_csv_keeps_negative_numbers_as_numbers_and_lists_unreadable_runs():
     [
         ({"plot": "curves.jpg", "csv": "table.csv"}, ".png or .svg"),
         ({"csv": "runs"}, "Cannot write to runs"),
-        ({"plot": "curves.png", "metric": "return"}, "No finished run logged 'return'"),
+        ({"plot": "curves.png", "metric": "return"}, "No run logged 'return'"),
         ({"metric": "train/return"}, "Add --plot"),
     ],
 )

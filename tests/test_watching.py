@@ -193,6 +193,8 @@ def test_the_example_logger_keeps_one_mlflow_run_across_a_resume(monkeypatch):
 def test_a_study_does_not_take_its_code_from_its_folder():
     import optuna
 
+    from rltrain.experiments.tuning.study import NAME
+
     options = {"space": {"params.gamma": [0.9]}, "trials": 1, "seeds": 1, "out": "study"}
     Path("study").mkdir()
     study = optuna.create_study(storage="sqlite:///study/study.db", study_name=NAME)

@@ -203,7 +203,7 @@ def _without_objects(given: Any) -> list[Any]:
     listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
     if any(callable(entry) and not isinstance(entry, Callback) for entry in listed):
         raise ValueError("should be `module:Class`, or an object of a rltrain.Callback subclass")
-    return [entry for entry in listed if not isinstance(entry, Callback)]
+    return [entry for entry in listed if not isinstance(entry, Callback | Live)]
 
 
 class EvalConfig(Section):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from rltrain.callback import Callback
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.loading import Document
-from rltrain.config.overrides import merge
+from rltrain.config.objects import Live
+from rltrain.config.overrides import flatten, merge
 from rltrain.config.schema import ClassConfig, Config, EnvConfig
 from rltrain.envs.task import Task
-from rltrain.errors import InputError
+from rltrain.errors import InputError, suggest
 
 # They shape learning, or belong to the policy.
 _TRAINING_ONLY = ("num_envs", "compiled", "clip_reward", "normalize_obs", "normalize_reward")
@@ -59,13 +60,11 @@ def plan_evaluation(
 
 def _metric_fault(metric: str, config: EnvConfig, scope: ImportScope) -> str | None:
     """Plays at random until the key shows, since some show only at an episode's end."""
-    from rltrain.config.overrides import flatten
     from rltrain.envs.failures import blaming_environment
     from rltrain.envs.inspection import sample_action
     from rltrain.envs.making import make_env
     from rltrain.envs.readings import find_in_info
     from rltrain.envs.spaces import MASK
-    from rltrain.errors import suggest
 
     with blaming_environment(), make_env(config, scope) as env:
         env.action_space.seed(0)
@@ -105,12 +104,13 @@ def callback_class(named: ClassConfig, scope: ImportScope) -> type[Callback]:
 def listed_callbacks(document: Document) -> list[Any]:
     """As they were given: names, and from Python objects too."""
     given = document.values.get("callbacks") or []
-    return list(given) if isinstance(given, list | tuple) else [given]
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [entry.value if isinstance(entry, Live) else entry for entry in listed]
 
 
-def callback_objects(given: Iterable[Callback] | None) -> tuple[Callback, ...]:
+def callback_objects(given: Iterable[Callback]) -> tuple[Callback, ...]:
     """The `callbacks=` argument, checked."""
-    objects = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    objects = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(isinstance(callback, Callback) for callback in objects):
         raise InputError(f"callbacks= takes objects of a rltrain.Callback subclass; got {given!r}.")
     return objects
@@ -123,9 +123,10 @@ def without_callback_objects(document: Document) -> Document:
     return replace(document, values=values | ({"callbacks": named} if named else {}))
 
 
-def with_callbacks(document: Document, objects: Iterable[Callback] | None) -> Document:
-    """The objects come after the config's own callbacks."""
-    if not (added := callback_objects(objects)):
-        return document
-    listed = [*listed_callbacks(document), *added]
-    return replace(document, values=document.values | {"callbacks": listed})
+def with_callbacks(document: Document, objects: Iterable[Callback]) -> Document:
+    """With these after the config's own, and every object ready to be sent to a worker."""
+    listed = [
+        Live.of(type(entry).__name__, entry) if isinstance(entry, Callback) else entry
+        for entry in (*listed_callbacks(document), *callback_objects(objects))
+    ]
+    return replace(document, values=document.values | {"callbacks": listed}) if listed else document

@@ -13,7 +13,7 @@ from rltrain.experiments.workers.local_worker import LocalWorker
 from rltrain.machine import available_memory, usable_cores
 from rltrain.stop_signals import StopRequest
 from rltrain.training.results import FitResult, Progress
-from rltrain.training.running import Callback
+from rltrain.training.running import Watcher
 
 # How long a stopped worker gets to save its run. One that takes longer is hung.
 SAVING_SECONDS = 30.0
@@ -47,7 +47,7 @@ class Dispatcher:
         fitting = min(usable_cores() // needs.threads, available_memory() // needs.memory)
         return cls([LocalWorker() for _ in range(size or max(1, fitting))])
 
-    def run(self, job: Job, callback: Callback) -> FitResult:
+    def run(self, job: Job, callback: Watcher) -> FitResult:
         """Train on a free worker. For the tasks given to `perform`."""
         job.home.require_in_place()
         worker = self._idle.get()
