@@ -44,4 +44,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("importlib.metadata").version(__name__)
     if name not in _MODULES:
         raise AttributeError(f"module 'rltrain' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"rltrain.{_MODULES[name]}"), name)
+    found = getattr(importlib.import_module(f"rltrain.{_MODULES[name]}"), name)
+    if importlib.import_module("rltrain.streams").in_notebook():
+        return importlib.import_module("rltrain.cli.notebook").with_display(found)
+    return found

@@ -46,3 +46,9 @@ def discard(descriptor: int) -> None:
         os.dup2(null, descriptor)
         os.close(null)
     os.set_inheritable(descriptor, True)
+
+
+def in_notebook() -> bool:
+    """Whether a Jupyter kernel is running this, as it does in Colab and VS Code too."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")

@@ -1,11 +1,14 @@
-"""Progress as a live view on a terminal, and as plain lines anywhere else."""
+"""Progress as a live view on a terminal or in a notebook, and as plain lines anywhere else."""
 
+import html
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
+
+from rltrain.streams import in_notebook
 
 _FRAME_SECONDS = 0.2
 _LINE_SECONDS = 3.0
@@ -39,9 +42,10 @@ def showing(describe: Callable[[Any], Overview], quiet: bool) -> Iterator[Callab
 class _View:
     def __init__(self, describe: Callable[[Any], Overview], cleanup: ExitStack) -> None:
         self._describe, self._cleanup = describe, cleanup
-        self._on_terminal = sys.stderr.isatty()
+        self._on_terminal = sys.stderr.isatty() and not in_notebook()
         self._tasks: dict[str, Any] = {}
         self._due = 0.0
+        self._output: Any = None
 
     def __call__(self, state: Any) -> None:
         self._state, self._is_shown = state, False
@@ -56,16 +60,35 @@ class _View:
             self._start()
         self._update(overview.bars)
         self._due = time.monotonic() + _FRAME_SECONDS
-        if self._on_terminal:
+        if in_notebook():
+            self._display(overview)
+        elif self._on_terminal:
             from rich.console import Group
             from rich.text import Text
 
             self._live.update(Group(self._bars, *map(Text, overview.details)), refresh=True)
         elif overview.line:
             self._due += _LINE_SECONDS
-            left = self._bars.tasks[0].time_remaining
-            eta = f"  ETA {timedelta(seconds=min(left, 10**9))}" if left else ""
-            print(overview.line + eta, file=sys.stderr)
+            print(overview.line + self._eta(), file=sys.stderr)
+
+    def _eta(self) -> str:
+        left = self._bars.tasks[0].time_remaining
+        return f"  ETA {timedelta(seconds=min(left, 10**9))}" if left else ""
+
+    def _display(self, overview: Overview) -> None:
+        """One output that is replaced, in plain HTML, which needs no widgets and is saved."""
+        from IPython.display import DisplayHandle
+
+        lines = [
+            f'{html.escape(name)} <progress value="{done}" max="{total}"></progress> '
+            + html.escape(text)
+            for name, done, total, text in overview.bars
+        ]
+        lines[0] += self._eta()
+        page = "\n".join([*lines, *map(html.escape, overview.details)])
+        forms = {"text/html": f"<pre>{page}</pre>", "text/plain": overview.line or ""}
+        is_new, self._output = self._output is None, self._output or DisplayHandle()
+        (self._output.display if is_new else self._output.update)(forms, raw=True)
 
     def _start(self) -> None:
         # Not before there is something to show, since a config error must come quickly.
