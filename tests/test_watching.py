@@ -211,3 +211,12 @@ def test_training_returns_that_were_cut_are_marked_and_an_idle_cap_is_refused():
     limited = {"env.max_episode_steps": 4, "env.episode_cap": 2}
     with pytest.raises(rltrain.InputError, match=r"env\.episode_cap: has no effect"):
         rltrain.evaluate(rltrain.load(cut.run_dir), overrides=limited)
+
+
+def test_the_modules_of_evaluation_and_callbacks_travel_to_workers():
+    from rltrain.experiments.workers.own_modules import own_modules
+
+    Path("held_out.py").write_text("from watched import Wager\nclass Later(Wager): ...\n")
+    Path("hooks.py").write_text("import rltrain\nclass Hook(rltrain.Callback): ...\n")
+    plan = plan_run(wager(eval__env="held_out:Later", callbacks="hooks:Hook"))
+    assert {"held_out.py", "hooks.py"} <= {path.name for path in own_modules(plan, Path.cwd())}

@@ -44,6 +44,9 @@ def _describe_run(progress: Progress, returns: Sequence[float]) -> Overview:
         mean, spread = figure(metrics["eval/return"]), figure(metrics["eval/return_std"])
         details.append(f"eval   {mean} ± {spread}{_capped(metrics.get('eval/capped'))}")
         line += f"  eval {mean}{_capped(metrics.get('eval/capped'))}"
+    if judged := _judged(progress):
+        details[-1] += judged
+        line += judged
     bar = Bar("steps ", steps, total, f"{steps:,} / {total:,}")
     return Overview([bar], details, line if metrics else None)
 
@@ -71,6 +74,7 @@ def _describe_many(whole: Bar, running: Sequence[Progress], out: Path) -> Overvi
         text = _pace(run)
         if (score := run.metrics.get("eval/return", run.metrics.get(RETURN))) is not None:
             text += f"  return {figure(score)}{_capped(run.metrics.get('eval/capped'))}"
+        text += _judged(run)
         return Bar(str(run.run_dir.relative_to(out)), run.steps, run.total_steps, text)
 
     hidden = len(running[_MOST_ROWS:])
@@ -90,6 +94,12 @@ def sparkline(values: Sequence[float]) -> str:
     means = [sum(group) / len(group) for group in groups]
     low, span = min(means), max(means) - min(means) or 1.0
     return "".join(_BARS[round((mean - low) / span * (len(_BARS) - 1))] for mean in means)
+
+
+def _judged(progress: Progress) -> str:
+    """`eval.metric`, once there is a figure for it, unless it is the return."""
+    score = progress.metrics.get(f"eval/info/{progress.metric}")
+    return "" if score is None else f"  {progress.metric} {figure(score)}"
 
 
 def _pace(progress: Progress) -> str:

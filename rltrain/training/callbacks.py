@@ -127,7 +127,8 @@ class _Dumper(yaml.SafeDumper):
     """YAML keeps what JSON would not: sets, and keys that are numbers."""
 
 
-_Dumper.add_multi_representer(np.generic, lambda dumper, n: dumper.represent_data(n.item()))
+_NUMPY_SCALAR: Any = np.generic
+_Dumper.add_multi_representer(_NUMPY_SCALAR, lambda dumper, n: dumper.represent_data(n.item()))
 
 
 def _attributes(callback: Callback) -> dict[str, str | None]:

@@ -45,7 +45,10 @@ class Saver:
     def set_best_aside(self) -> None:
         """Keep a copy of a best policy that is about to be judged on another task."""
         best = self._checkpoints.best
-        with atomic.replacing(best.with_stem(f"best-until-{self._runner.steps:010d}")) as partial:
+        copy = best.with_stem(f"best-until-{self._runner.steps:010d}")
+        while copy.exists():  # the terms have changed before at this step
+            copy = copy.with_stem(f"{copy.stem}-again")
+        with atomic.replacing(copy) as partial:
             shutil.copyfile(best, partial)
 
     @contextmanager

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from rltrain.errors import InputError
 from rltrain.experiments.comparison.groups import Comparison, Group, LeftOut, Seed
@@ -20,13 +20,12 @@ from rltrain.experiments.settings import identity
 from rltrain.experiments.versions import Versions
 
 
-@dataclass
-class _Environment:
+class _Environment(NamedTuple):
     label: str
     # How its source differs from that of the first environment with the same settings.
     difference: str | None
-    methods: dict[str, Settings] = field(default_factory=dict)
-    runs: dict[str, list[Run]] = field(default_factory=dict)
+    # Each method's settings and runs.
+    methods: dict[str, tuple[Settings, list[Run]]]
 
 
 def compare(
@@ -42,11 +41,11 @@ def compare(
     environments = _sort_out([run for run in runs if run.config])
     groups, notes = [], []
     for environment in environments:
-        methods = list(environment.methods.values())
+        methods = [method for method, _ in environment.methods.values()]
         labels, unnamed = method_labels(methods)
         differing = differing_keys(methods)
         ranking = []
-        for short, method, members in zip(labels, methods, environment.runs.values(), strict=True):
+        for short, (method, members) in zip(labels, environment.methods.values(), strict=True):
             label = f"{environment.label}: {short}" if len(environments) > 1 else short
             goal = members[0].record.reward_threshold if threshold is None else threshold
             seeds, left_out = _score(members, label, best, goal)
@@ -74,27 +73,23 @@ def compare(
 
 
 def _sort_out(runs: Sequence[Run]) -> list[_Environment]:
-    tasks: dict[str, list[tuple[Run, Settings]]] = {}
-    labels = {}
+    tasks: dict[str, list[tuple[Run, Settings, Settings]]] = {}
     for run in runs:
         task, method = split_settings(run)
         # An edit to an installed environment leaves no trace but its threshold.
         key = identity([task, run.record.reward_threshold])
-        labels[key] = environment_label(task)
-        tasks.setdefault(key, []).append((run, method))
+        tasks.setdefault(key, []).append((run, task, method))
     environments: dict[tuple[str, int | None], _Environment] = {}
     uses: Counter[str] = Counter()
     for key, members in tasks.items():
-        versions = Versions(run.source for run, _ in members)
-        for run, method in members:
-            version = versions.number(run.source)
-            if (key, version) not in environments:
-                uses[label := labels[key]] += 1
+        versions = Versions(run.source for run, *_ in members)
+        for run, task, method in members:
+            if (key, version := versions.number(run.source)) not in environments:
+                uses[label := environment_label(task)] += 1
                 label += f" ({uses[label]})" * (uses[label] > 1)
-                environments[key, version] = _Environment(label, versions.difference(version))
-            environment, method_key = environments[key, version], identity(method)
-            environment.methods[method_key] = method
-            environment.runs.setdefault(method_key, []).append(run)
+                environments[key, version] = _Environment(label, versions.difference(version), {})
+            methods = environments[key, version].methods
+            methods.setdefault(identity(method), (method, []))[1].append(run)
     return sorted(environments.values(), key=lambda environment: environment.label)
 
 

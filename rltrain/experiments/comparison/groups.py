@@ -11,6 +11,11 @@ from rltrain.experiments.comparison.reading import Run
 from rltrain.intervals import mean_interval
 from rltrain.runs.curves import Point
 
+_FIGURES = (
+    *("returns_from", "metric", "mean", "iqm", "ci95", "capped", "steps"),
+    *("threshold", "reached", "steps_to_threshold", "seconds_to_threshold"),
+)
+
 
 @dataclass(frozen=True)
 class Seed:
@@ -115,24 +120,9 @@ class Group:
         return _median_wait(point.seconds if point else math.inf for point in self.arrivals)
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "label": self.label,
-            "env": self.env,
-            "algorithm": self.algorithm,
-            "runs": len(self.seeds),
-            "left_out": len(self.left_out),
-            "returns_from": self.returns_from,
-            "metric": self.metric,
-            "mean": self.mean,
-            "iqm": self.iqm,
-            "ci95": self.ci95,
-            "capped": self.capped,
-            "steps": self.steps,
-            "threshold": self.threshold,
-            "reached": self.reached,
-            "steps_to_threshold": self.steps_to_threshold,
-            "seconds_to_threshold": self.seconds_to_threshold,
-        }
+        names = {"label": self.label, "env": self.env, "algorithm": self.algorithm}
+        counts = {"runs": len(self.seeds), "left_out": len(self.left_out)}
+        return names | counts | {name: getattr(self, name) for name in _FIGURES}
 
     def to_json(self) -> dict[str, Any]:
         seeds = [seed.to_json() for seed in self.seeds]

@@ -25,12 +25,9 @@ _OBSERVING = re.compile(r"(gymnasium\.wrappers[.:])?(?!MaxAndSkip)\w+Observation
 def split_settings(run: Run) -> tuple[Settings, Settings]:
     """The settings that define what the run is scored on, and those that define the method."""
     changes = run.config["eval"].get("env", {}) if run.evaluated else {}
-    trained, judged = _flat(run.config), _flat(merge(run.config, {"env": changes}))
-    environment = {
-        key: value
-        for key, value in judged.items()
-        if has_role(key, Role.TASK) or not (value == trained.get(key) or _is_incidental(key))
-    }
+    trained = _flat(run.config)
+    judged = _flat(merge(run.config, {"env": changes})) if changes else trained
+    environment = {k: v for k, v in judged.items() if has_role(k, Role.TASK) or v != trained.get(k)}
     # How a policy observes is part of its method, unless evaluation alone adds it.
     environment["env.wrappers"] = [
         wrapper
@@ -42,7 +39,7 @@ def split_settings(run: Run) -> tuple[Settings, Settings]:
     method = {
         key: _brief(value)
         for key, value in trained.items()
-        if not (value is None or _is_incidental(key) or is_among(key, ["eval.env", "eval.metric"]))
+        if not (value is None or is_among(key, ["eval.env", "eval.metric"]))
     }
     if method.get("env.episode_cap") == _FORMER_CAP:
         del method["env.episode_cap"]
@@ -105,12 +102,9 @@ def as_text(value: Any) -> str:
 
 
 def _flat(config: Settings) -> dict[str, Any]:
+    flat = _schedules_as_text(completed(config))
     # Empty is the same as absent: `kwargs: {}` flattens to other keys than `kwargs: {g: 1}`.
-    return {key: v for key, v in _schedules_as_text(completed(config)).items() if v != {}}
-
-
-def _is_incidental(key: str) -> bool:
-    return has_role(key, Role.INCIDENTAL)
+    return {k: v for k, v in flat.items() if v != {} and not has_role(k, Role.INCIDENTAL)}
 
 
 def _only_observes(wrapper: Any, run: Run) -> bool:

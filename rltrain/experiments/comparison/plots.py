@@ -97,8 +97,8 @@ def _draw_group(axes: Any, group: Group, metric: str | None, color: str) -> tupl
         # A line through one point would be invisible.
         return axes.plot(steps, values, color=color, marker="o" * (len(steps) == 1), **style)[0]
 
-    partial = [np.array(curve) for e in group.unfinished if (curve := e.run.curve(metric))]
-    lines = [draw(curve[:, 0], curve[:, 2], linestyle=":", linewidth=1) for curve in partial]
+    partial = [np.array(points) for e in group.unfinished if (points := e.run.curve(metric))]
+    lines = [draw(run[:, 0], run[:, 2], linestyle=":", linewidth=1) for run in partial]
     parts = [f"{len(partial)} unfinished (dotted)"] if partial else []
     if (curve := band(group, metric)) is not None:
         lines.append(draw(curve.steps, curve.mean))

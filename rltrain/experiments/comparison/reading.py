@@ -22,7 +22,6 @@ class Record(BaseModel):
     """The part of run.json that is compared."""
 
     status: str
-    name: str | None = None
     steps: int = 0
     seconds: float = 0.0
     best_return: float | None = None

@@ -36,7 +36,7 @@ from rltrain.experiments.tuning.terms import Terms, folder_of
 from rltrain.experiments.workers import dispatching
 from rltrain.experiments.workers.dispatcher import Dispatcher
 from rltrain.planning.plan import plan_run
-from rltrain.planning.watching import with_callbacks, without_callback_objects
+from rltrain.planning.watching import callback_objects, with_callbacks, without_callback_objects
 from rltrain.runs import atomic, own_runs
 
 _STATUS = {"COMPLETE": "completed", "PRUNED": "pruned", "FAIL": "failed"}
@@ -64,13 +64,15 @@ def tune(
     fixed = dict(overrides or {})
     if not (seeds > 0 and 0 < trials * seeds <= MAX_RUNS):
         raise InputError(f"Trials x seeds is {trials * seeds:,}, and should be 1 to {MAX_RUNS:,}.")
+    objects = callback_objects(callbacks)
     # Before any environment is made, since one may change the working folder.
-    start, document = Path.cwd(), with_callbacks(load_document(config).override(fixed), callbacks)
+    start, document = Path.cwd(), with_callbacks(load_document(config).override(fixed), objects)
     ranges = None if space is None else read_space(space)
     begun = out is not None and (Path(out).expanduser() / FILE).exists()
     base = plan_run(config, fixed, import_paths, strict=False)
     if score == "mean" and base.config.eval.stop_at is not None:
         raise InputError("--score mean needs runs of one length. Add eval.stop_at=null.")
+    base = replace(base, callbacks=base.callbacks + objects)
     terms = Terms(document, base, {}, seeds, score)
     terms = replace(terms, space=load_space(ranges, terms.plan, flatten(fixed)))
     if not begun:

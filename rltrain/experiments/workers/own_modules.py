@@ -12,11 +12,13 @@ from rltrain.planning.plan import Plan
 
 def own_modules(plan: Plan, working_folder: Path) -> list[Path]:
     """Each top-level module's file, or package's folder."""
-    config = plan.config
-    classes = [named.id for named in (*config.env.wrappers, config.network.encoder) if named]
-    paths = [*classes, *(name for name in (config.env.id, config.algorithm) if ":" in name)]
+    config, (evaluated, evaluated_task) = plan.config, plan.evaluated
+    classes = [*config.env.wrappers, *evaluated.wrappers, *config.callbacks, config.network.encoder]
+    paths = [named.id for named in classes if named]
+    paths += [name for name in (config.env.id, evaluated.id, config.algorithm) if ":" in name]
     # An object from Python names no module, but its source does.
-    paths += [name for name in plan.task.source if not name.startswith("__main__")]
+    made_of = [*plan.task.source, *evaluated_task.source, *(c.__module__ for c in plan.callbacks)]
+    paths += [name for name in made_of if not name.startswith("__main__")]
     folders = [str(folder) for folder in (*plan.scope.folders, working_folder, *sys.path)]
     places: list[Path] = []
     for path in paths:
