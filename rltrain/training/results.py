@@ -35,8 +35,9 @@ class FitResult:
     def from_json(cls, data: dict[str, Any]) -> "FitResult":
         known = {f.name: data[f.name] for f in fields(cls) if f.name in data}
         known |= {name: Path(known[name]) for name in ("run_dir", "checkpoint") if known.get(name)}
-        scores = {f"{which}_score": data.get(f"{which}_return") for which in ("best", "final")}
-        return cls(**scores | known)
+        for which in ("best", "final"):
+            known.setdefault(f"{which}_score", known.get(f"{which}_return"))
+        return cls(**known)
 
 
 @dataclass(frozen=True)
