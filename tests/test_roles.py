@@ -16,6 +16,8 @@ OTHER = {
     "env.wrappers": ["RecordEpisodeStatistics"],
     "env.log_info": ["is_success"],
     "env.compiled": False,
+    "env.instances": "one",
+    "env.seeding": "episode",
     "network.hidden": [8],
     "network.critic": [8],
     "network.activation": "elu",

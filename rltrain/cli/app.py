@@ -7,6 +7,7 @@ import typer
 import rltrain
 from rltrain.cli import catalogue, compare, policies, sweep, training, tune
 from rltrain.cli.process import run_and_exit
+from rltrain.runs import command_line
 
 app = typer.Typer(
     name="rltrain",
@@ -47,4 +48,4 @@ app.command("list")(catalogue.list_all)
 
 
 def main() -> None:
-    run_and_exit(lambda: app(prog_name="rltrain"))
+    run_and_exit(lambda: app(command_line.hide(), prog_name="rltrain"))

@@ -34,7 +34,7 @@ def check(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Try a config and its environment, and show the resolved config and its memory."""
+    """Try a config and its environment, and show what was found and the resolved config."""
     from rltrain.config.overrides import parse_overrides
     from rltrain.planning import checking
     from rltrain.planning.plan import plan_run
@@ -48,7 +48,12 @@ def check(
     from rltrain.planning.limits import gigabytes
 
     memory = {name: gigabytes(size) for name, size in report["memory_bytes"].items()}
-    print(plan.config.to_yaml())
+    # Comments, so that the output is a config.
+    print(f"# {report['verdict']}")
+    for label, key in (("warning", "warnings"), ("found", "findings"), ("note", "notices")):
+        for remark in report[key]:
+            print(textwrap.indent(f"{label}: {remark}", "# "))
+    print("#")
     print_fields(
         {
             "# environment": f"{plan.config.env.id} ({report['environment']})",
@@ -61,9 +66,7 @@ def check(
             ),
         }
     )
-    for label, key in (("note", "notices"), ("warning", "warnings")):
-        for remark in report[key]:
-            print(f"# {label}: {remark}")
+    print(f"\n{plan.config.to_yaml()}", end="")
 
 
 def new(

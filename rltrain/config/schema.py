@@ -83,6 +83,15 @@ class EnvConfig(Section):
         le=256,
         role=Role.INCIDENTAL | Role.NO_TWIN,
     )
+    instances: Annotated[Literal["auto", "many", "one_per_process", "one"], AnyCase] = option(
+        "auto", "How many copies can exist at once; `auto` finds out.", role=Role.INCIDENTAL
+    )
+    seeding: Annotated[Literal["auto", "episode"], AnyCase] = option(
+        "auto",
+        "`auto` trains on what a loop that seeds once would see; `episode` seeds every reset.",
+        role=Role.NONE,
+        before="episode",
+    )
     max_episode_steps: Size | None = option(
         None, "Time limit; null keeps the environment's own.", role=Role.TASK
     )
@@ -125,7 +134,7 @@ class EnvConfig(Section):
         1, "Observe this many of the latest observations.", le=64, role=Role.TRACED | Role.NO_TWIN
     )
     action_mask: bool = option(
-        False, "Take only the actions that `info['action_mask']` allows.", role=Role.NONE
+        False, "Take only the actions that the environment's mask allows.", role=Role.NONE
     )
     log_info: Annotated[list[str], _OneOrMany] = option(
         [],

@@ -1,7 +1,7 @@
 """Collecting rollouts from a pool of Gymnasium environments."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from rltrain.engine.compiler.acting_program import ActingProgram
 from rltrain.engine.learner import Learner
 from rltrain.engine.rows import Columns, Row
 from rltrain.engine.runner import Pause, Rollouts
+from rltrain.envs.copies import Recipe
 from rltrain.envs.episode_cap import EpisodeCap
-from rltrain.envs.pool import Episode, Leaves, Recipe, choice_fault, step_fault
+from rltrain.envs.orders import Order
+from rltrain.envs.pool import Episode, Leaves, OnEnv, choice_fault, step_fault
 from rltrain.envs.replaying import ResumablePool
 from rltrain.envs.seeds import EpisodeSeeds, training_seeds
 from rltrain.envs.spaces import all_finite
@@ -88,32 +90,45 @@ class Collector:
         self._rows = self._columns.unstack(
             {k.removeprefix("rollout/"): v for k, v in saved.items() if k.startswith("rollout/")}
         )
-        lost = self._pool.restore(saved)
-        if lost.any():
-            log.warning(
-                "%d of %d environment copies did not replay to where they were, and start a new "
-                "episode. The run goes on, but not bit for bit as an unbroken one would.",
-                lost.sum(),
-                len(lost),
-            )
+        self._cut(self._pool.restore(saved))
+
+    def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
+        return self._present_pool().run(function, rows)
+
+    def give(self, order: Order) -> list[Any]:
+        return self._present_pool().give(order)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _begin(self) -> None:
+        if (lost := self._pool.begin()) is not None:
+            self._cut(lost)
+        self._refuse(choice_fault(self._spaces, self._pool.observation))
+
+    def _present_pool(self) -> ResumablePool:
+        """A sole instance may have made room for an evaluation."""
+        if self.tick and not self._pool.observation:
+            self._begin()
+        return self._pool
+
+    def _cut(self, lost: np.ndarray) -> None:
+        """End the episodes of the copies that could not be put back."""
         if self._rows:
             last = self._rows[-1]
             last.truncated[lost & ~last.terminated] = True
             if self._playing:
-                self._playing = (~(last.terminated | last.truncated)).tolist()
-
-    def close(self) -> None:
-        self._pool.close()
+                self._playing[:] = (~(last.terminated | last.truncated)).tolist()
 
     def _step(self, averages: Averages) -> bool:
         """False if a signal ended it, which leaves everything as it was before."""
         spaces, pool = self._spaces, self._pool
         try:
-            if not pool.observation:
-                pool.begin()
-                self._refuse(choice_fault(spaces, pool.observation))
             if self._playing and self._rows:
                 self._reconsider_cap(self._rows[-1].time)
+            if not pool.observation:
+                self._begin()
+                return True
             observation = pool.observation
             action, env_action = self._act(self.tick + 1, observation)
             if spaces.actions.has_amounts and not all_finite(action):

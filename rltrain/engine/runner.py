@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from rltrain.engine.averages import Averages
-from rltrain.envs.pool import Recipe
+from rltrain.envs.copies import Recipe
 from rltrain.runs.tensor_file import TensorFile
 
 Pause = Callable[[], bool]

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.utils.env_checker import data_equivalence
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
 from rltrain.envs.actions import sample_action
 from rltrain.envs.failures import blaming_environment
+from rltrain.envs.generators import keeping_globals
 from rltrain.envs.making import make_env
 from rltrain.envs.pool import choice_fault
-from rltrain.envs.readings import find_in_info, read_reward
-from rltrain.envs.spaces import MASK, Spaces
+from rltrain.envs.readings import find_in_info, mask_of, read_reward
+from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
 
 STEPS = 200
@@ -32,28 +32,21 @@ class _Moment(NamedTuple):
     reward: Any
     ended: bool
     info: dict[str, Any]
+    mask: Any
 
 
 def try_out(config: EnvConfig, scope: ImportScope, spaces: Spaces) -> Trial:
     """Raises InputError for what would stop a run, and returns the rest as warnings."""
-    with blaming_environment():
-        with make_env(config, scope) as env:
-            moments = list(_play(env))
-        with make_env(config, scope) as second:
-            again = [moment.observation for moment in _play(second)]
+    with keeping_globals(), blaming_environment(), make_env(config, scope) as env:
+        moments = list(_play(env))
     for step, moment in enumerate(moments):
         _require_usable(moment, spaces, f"{config.id}, within {step} steps,")
     observations = [moment.observation for moment in moments]
     warnings = []
     if not all(map(env.observation_space.contains, observations)):
         warnings.append("Some observations are outside observation_space, in value or in dtype.")
-    if not data_equivalence(observations, again, exact=True):
-        warnings.append(
-            "The same seed and actions gave different observations, so runs will not repeat or "
-            "resume exactly. Call super().reset(seed=seed), and draw from self.np_random."
-        )
-    if MASK in moments[0].info and not config.action_mask:
-        warnings.append(f"info has an '{MASK}'. Set env.action_mask=true to use it.")
+    if moments[0].mask is not None and not config.action_mask:
+        warnings.append("It offers an action mask. Set env.action_mask=true to use it.")
     endings = [moment.info for moment in moments if moment.ended]
     for key in config.log_info:
         if endings and all(find_in_info(info, key) is None for info in endings):
@@ -66,21 +59,23 @@ def _play(env: gym.Env) -> Iterator[_Moment]:
     actions = copy.deepcopy(env.action_space)
     actions.seed(0)
     ended = True
-    info: dict[str, Any] = {}
+    mask = None
     for step in range(STEPS):
         if ended:
-            (observation, info), reward, ended = env.reset(seed=step), 0.0, False
+            (observation, info), reward, ended = env.reset(seed=None if step else 0), 0.0, False
+            terminated = False
         else:
-            outcome = env.step(sample_action(actions, info.get(MASK)))
+            outcome = env.step(sample_action(actions, mask))
             observation, reward, terminated, truncated, info = outcome  # type: ignore[assignment]
             ended = bool(terminated or truncated)
-        yield _Moment(copy.deepcopy(observation), reward, ended, info)
+        mask = mask if terminated else mask_of(env, observation, info)
+        yield _Moment(copy.deepcopy(observation), reward, ended, info, copy.deepcopy(mask))
 
 
 def _require_usable(moment: _Moment, spaces: Spaces, who: str) -> None:
     arrays = spaces.empty(1)
     try:
-        spaces.write(arrays, 0, moment.observation, moment.info.get(MASK))
+        spaces.write(arrays, 0, moment.observation, moment.mask)
         reward = read_reward(moment.reward)
     except (ValueError, TypeError, LookupError) as error:
         raise InputError(f"{who} broke Gymnasium's API: {error}.") from None

@@ -6,15 +6,16 @@ there, a scout plays it much further on a copy of its own, and the cap is raised
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rltrain.envs.copies import Bookmark, Copy, Recipe
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.pool import Copy, Episode, Leaves, Recipe
+from rltrain.envs.pool import CATCH_UP_SECONDS, Episode, Leaves
 from rltrain.envs.seeds import EpisodeSeeds
-from rltrain.envs.spaces import MASK
 from rltrain.errors import RunFailed
 from rltrain.stop_signals import StopRequest
 
@@ -81,18 +82,18 @@ def _scout(recipe: Recipe, seeds: EpisodeSeeds, episode: int, choose: Choose) ->
     # An endless episode is mostly a loop, so actions that were chosen ahead are soon used.
     ahead: dict[bytes, list[Any]] = {}
     copy = Copy(recipe._replace(render_mode=None, wrap=None), seeds)
-    with blaming_environment(), copy.env:
-        observation, info = copy.reset(episode)
+    with blaming_environment(), closing(copy):
+        observation = copy.go_to(Bookmark(episode), CATCH_UP_SECONDS)
         for step in range(LONGEST_EPISODE):
             if not step % 16 and StopRequest.received():
                 raise RunFailed("A signal came while a long episode was being followed.")
-            spaces.write(leaves, 0, observation, info.get(MASK))
+            spaces.write(leaves, 0, observation, copy.mask)
             key = b"".join([leaf.tobytes() for leaf in leaves])
             if not (actions := ahead.get(key)):
                 if len(ahead) > _MOST_REMEMBERED:
                     ahead.clear()
                 actions = ahead[key] = list(choose(leaves, step))[::-1]
-            observation, _, terminated, truncated, info = copy.env.step(actions.pop())
+            observation, _, terminated, truncated, _ = copy.step(actions.pop())
             if terminated or truncated:
                 return step + 1
     return None

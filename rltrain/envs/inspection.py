@@ -1,6 +1,7 @@
 """What a look at one copy of the environment tells about the task."""
 
 import inspect
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -9,28 +10,48 @@ from gymnasium.envs.registration import EnvSpec
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
-from rltrain.envs import atari
+from rltrain.envs import atari, turns
 from rltrain.envs.actions import sample_action
+from rltrain.envs.copies import Recipe
+from rltrain.envs.evident_habits import evident_habits, foreign_modules
 from rltrain.envs.failures import blaming_environment
+from rltrain.envs.generators import keeping_globals
 from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env
 from rltrain.envs.model import TransitionModel
+from rltrain.envs.probing import probe
+from rltrain.envs.readings import mask_of
 from rltrain.envs.source import digests
 from rltrain.envs.spaces import MASK, Spaces
 from rltrain.envs.stock import follows_its_table
 from rltrain.envs.task import Task
 from rltrain.envs.twins import twin_name
+from rltrain.envs.vectors import FirstCopy
 from rltrain.errors import InputError
 
 
 def environment_defaults(config: EnvConfig, scope: ImportScope) -> dict[str, Any]:
     """`env` settings that are standard for this kind of environment."""
-    with blaming_environment():
+    with keeping_globals(), blaming_environment():
         spec = find_spec(config.id, scope)
     return atari.DEFAULTS if atari.has_screen(spec, config.kwargs) else {}
 
 
 def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
-    """Build the environment, and take one step to see that it speaks Gymnasium's API."""
+    turns.make_room()
+    with keeping_globals():
+        task, is_familiar = _look_at(config, scope)
+    told = {} if config.instances == "auto" else {"instances": config.instances}
+    habits = replace(task.habits, **told)
+    if not is_familiar:
+        habits = replace(probe(Recipe(config, scope, task.spaces, habits=habits)), **told)
+    return replace(task, habits=habits)
+
+
+def _look_at(config: EnvConfig, scope: ImportScope) -> tuple[Task, bool]:
+    """Build the environment, and take one step to see that it speaks Gymnasium's API.
+
+    Also says whether its habits are known without probing.
+    """
     env = make_env(config, scope)
     with blaming_environment(), env:
         core = env.unwrapped
@@ -40,21 +61,30 @@ def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
         spaces = Spaces.describe(env.observation_space, env.action_space, config.action_mask)
         _check_api(_outermost_own(env), config.id)
         observation, info = env.reset(seed=0)
-        if config.action_mask and MASK not in info:
-            raise InputError(f"env.action_mask is on, but {config.id} gives no info['{MASK}'].")
+        mask = mask_of(env, observation, info) if config.action_mask else None
+        if config.action_mask and mask is None:
+            raise InputError(
+                f"env.action_mask is on, but {config.id} gives no info['{MASK}'], has no "
+                f"action_masks() method, and observes no '{MASK}'."
+            )
         try:
-            spaces.write(spaces.empty(1), 0, observation, info.get(MASK))
+            spaces.write(spaces.empty(1), 0, observation, mask)
         except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"{config.id} does not keep to its spaces: {error}.") from None
     spec = find_spec(config.id, scope)
-    return Task(
+    source = _source(config, spec, env)
+    is_stock = str(spec.entry_point).startswith("gymnasium.envs.") and not foreign_modules(env)
+    task = Task(
         spaces.having_seen(observation),
         time_limit=_time_limit(env),
         reward_threshold=core.spec.reward_threshold if core.spec else None,
         twin=twin_name(config, spec, env),
         model=cache(partial(TransitionModel.read, core)) if follows_its_table(env) else None,
-        source=_source(config, spec, env),
+        source=source,
+        habits=evident_habits(env, source),
     )
+    sees_to_itself = isinstance(core, FirstCopy) or atari.has_screen(spec, config.kwargs)
+    return task, sees_to_itself or (is_stock and not config.wrappers)
 
 
 def _source(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> dict[str, str]:
@@ -85,7 +115,7 @@ def _check_api(env: gym.Env, env_id: str) -> None:
     is_pair = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
     require(is_pair, "reset does not return (observation, info)")
     env.action_space.seed(0)
-    action = sample_action(env.action_space, first[1].get(MASK))
+    action = sample_action(env.action_space, mask_of(env, *first))
     require(len(env.step(action)) == 5, "step does not return five values")
 
 

@@ -9,47 +9,27 @@ from typing import Any, NamedTuple, Protocol
 import gymnasium as gym
 import numpy as np
 
-from rltrain.config.imports import ImportScope
-from rltrain.config.schema import EnvConfig
+from rltrain.envs.copies import Bookmark, Copy, Recipe
 from rltrain.envs.failures import (
     FAILURES,
     EnvironmentHung,
     blaming_environment,
     environment_failure,
 )
-from rltrain.envs.making import make_env
-from rltrain.envs.readings import read_figures, read_reward
+from rltrain.envs.readings import read_figures
 from rltrain.envs.seeds import EpisodeSeeds
-from rltrain.envs.spaces import MASK, Spaces, all_finite
-from rltrain.envs.task import Task
+from rltrain.envs.spaces import Spaces, all_finite
 from rltrain.errors import RltrainError
 from rltrain.stop_signals import StopRequest
 
 log = logging.getLogger(__name__)
 
+# How long a process's copies may take to go through earlier episodes again.
+CATCH_UP_SECONDS = 60
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 Leaves = list[np.ndarray]
-
-
-class Recipe(NamedTuple):
-    """How to make copies, in this process or another."""
-
-    config: EnvConfig
-    scope: ImportScope
-    spaces: Spaces
-    cap: int | None = None  # where episodes are cut, to begin with
-    render_mode: str | None = None
-    wrap: Callable[[gym.Env], gym.Env] | None = None
-    # Its transition table leaves nothing to chance, so a deterministic policy that loops is lost.
-    deterministic: bool = False
-
-    @classmethod
-    def of(cls, config: EnvConfig, scope: ImportScope, task: Task) -> "Recipe":
-        cap = None if task.time_limit else config.cap
-        model = task.model() if cap and task.model else None
-        deterministic = model is not None and bool((model.probability.max(axis=-1) == 1).all())
-        return cls(config, scope, task.spaces, cap, deterministic=deterministic)
+OnEnv = Callable[[gym.Env], Any]
 
 
 class Episode(NamedTuple):
@@ -72,13 +52,7 @@ class Step(NamedTuple):
     truncated: np.ndarray
     time: np.ndarray
     finished: list[Episode]
-
-
-class Bookmark(NamedTuple):
-    """A copy's place: a seeded episode, and the actions taken in it."""
-
-    episode: int
-    actions: np.ndarray = np.zeros(0)
+    infos: Sequence[Any] = ()  # for each copy, what `Recipe.keep_info` kept
 
 
 class Pool(Protocol):
@@ -88,45 +62,17 @@ class Pool(Protocol):
     def step(self, actions: np.ndarray, active: Sequence[bool] | None, cap: int | None) -> Step:
         """Step the active copies, and reset those whose episode ends or is `cap` steps long."""
 
+    def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
+        """`function(env)` of those copies, or of all, called wherever they live."""
+
     def close(self) -> None: ...
-
-
-class Copy:
-    def __init__(self, recipe: Recipe, seeds: EpisodeSeeds) -> None:
-        self.env = make_env(recipe.config, recipe.scope, recipe.render_mode)
-        if recipe.wrap is not None:
-            self.env = recipe.wrap(self.env)
-        self.seeds = seeds
-        self.spaces = recipe.spaces
-
-    def reset(self, episode: int) -> tuple[Any, dict[str, Any]]:
-        self.episode = episode
-        self.length = 0
-        self.total_reward = 0.0
-        return self.env.reset(seed=self.seeds(episode))
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, raw_reward, terminated, truncated, info = self.env.step(action)
-        reward = raw_reward if type(raw_reward) is float else read_reward(raw_reward)
-        self.length += 1
-        self.total_reward += reward
-        return observation, reward, terminated, truncated, info
-
-    def go_to(self, bookmark: Bookmark) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.reset(bookmark.episode)
-        for action in self.spaces.actions.members(bookmark.actions):
-            observation, _, terminated, truncated, info = self.step(action)
-            if terminated or truncated:
-                return self.reset(bookmark.episode + 1)
-        return observation, info
 
 
 class LocalPool:
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
         self._spaces = recipe.spaces
-        # Nothing follows a terminal step, so it may leave its mask out.
-        self._no_mask = np.ones(recipe.spaces.actions.mask_width, bool)
-        self._info_keys = recipe.config.log_info
+        self._info_keys = [*recipe.config.log_info, *recipe.figures]
+        self._keep_info = recipe.keep_info
         self._observation = recipe.spaces.empty(len(seeds))
         self._copies: list[Copy] = []
         try:
@@ -142,9 +88,14 @@ class LocalPool:
         with blaming_environment():
             for row, (copy, bookmark) in enumerate(zip(self._copies, bookmarks, strict=True)):
                 if bookmark is not None:
-                    observation, info = copy.go_to(bookmark)
-                    self._spaces.write(self._observation, row, observation, info.get(MASK))
+                    observation = copy.go_to(bookmark, CATCH_UP_SECONDS / len(self._copies))
+                    self._spaces.write(self._observation, row, observation, copy.mask)
         return self._observation
+
+    def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
+        copies = self._copies if rows is None else [self._copies[row] for row in rows]
+        with blaming_environment():
+            return [copy.run(function) for copy in copies]
 
     def step(self, actions: np.ndarray, active: Sequence[bool] | None, cap: int | None) -> Step:
         count, write = len(self._copies), self._spaces.write
@@ -152,6 +103,7 @@ class LocalPool:
         reward, time = np.zeros(count), np.empty(count, np.int64)
         terminated, truncated = np.zeros(count, bool), np.zeros(count, bool)
         finished = []
+        keep, infos = self._keep_info, [None] * count if self._keep_info else []
         members = self._spaces.actions.members(actions)
         try:
             for row, copy in enumerate(self._copies):
@@ -160,7 +112,9 @@ class LocalPool:
                     continue
                 time[row] = copy.length
                 observation, reward[row], ended, cut, info = copy.step(members[row])
-                write(reached, row, observation, info.get(MASK, self._no_mask if ended else None))
+                write(reached, row, observation, copy.mask)
+                if keep:
+                    infos[row] = keep(info)
                 if ended or cut or copy.length == cap:
                     terminated[row], truncated[row] = bool(ended), not ended
                     figures = read_figures(info, self._info_keys)
@@ -170,11 +124,12 @@ class LocalPool:
             self._observation = [leaf.copy() for leaf in reached] if finished else reached
             for episode in finished:
                 copy = self._copies[episode.copy]
-                observation, info = copy.reset(copy.episode + 1)
-                write(self._observation, episode.copy, observation, info.get(MASK))
+                observation = copy.reset(copy.episode + 1)
+                write(self._observation, episode.copy, observation, copy.mask)
         except FAILURES as error:
             raise environment_failure(error) from error
-        return Step(reached, self._observation, reward, terminated, truncated, time, finished)
+        outcome = reward, terminated, truncated, time
+        return Step(reached, self._observation, *outcome, finished, infos)
 
     def close(self, after_each: Callable[[], object] = bool) -> None:
         failures: list[RltrainError] = []
@@ -182,7 +137,7 @@ class LocalPool:
         while self._copies and sum(isinstance(f, EnvironmentHung) for f in failures) < 2:
             try:
                 with blaming_environment():
-                    self._copies.pop().env.close()
+                    self._copies.pop().close()
             except RltrainError as failure:
                 failures.append(failure)
             after_each()

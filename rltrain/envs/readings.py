@@ -1,9 +1,12 @@
-"""The numbers in what a step returns."""
+"""The numbers and the action mask in what a step returns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+
+from rltrain.envs.spaces import MASK
 
 
 def read_reward(reward: Any) -> float:
@@ -34,3 +37,15 @@ def read_figures(info: Mapping[str, Any], keys: Sequence[str]) -> dict[str, floa
             except (TypeError, ValueError):
                 raise ValueError(f"env.log_info: '{key}' is {value!r}, not one number") from None
     return figures
+
+
+def mask_of(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    """From `info`, an `action_masks()` method or the observation. None if none has one."""
+    if MASK in info:
+        return info[MASK]
+    if env.has_wrapper_attr("action_masks"):
+        return env.get_wrapper_attr("action_masks")()
+    if isinstance(observation, Mapping) and MASK in observation:
+        stacked = isinstance(env, gym.wrappers.FrameStackObservation)
+        return observation[MASK][-1] if stacked else observation[MASK]
+    return None

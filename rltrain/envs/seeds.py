@@ -31,6 +31,12 @@ class EpisodeSeeds:
     purpose: Purpose
     first: int = 0
     step: int = 1
+    serial: int = 0  # a small number, which differs from one `seed` to the next
+
+    @property
+    def opening(self) -> int:
+        """For a copy that is seeded once. Small, since it may be taken as a scenario's number."""
+        return self.serial % _RANGE * len(Purpose) + Purpose.SCORING - self.purpose
 
     def __call__(self, count: int) -> int:
         episode = self.first + count * self.step
@@ -38,9 +44,12 @@ class EpisodeSeeds:
 
 
 def training_seeds(seed: int, copies: int) -> list[EpisodeSeeds]:
-    return [EpisodeSeeds(derive_seed(seed, copy), Purpose.TRAINING) for copy in range(copies)]
+    return [
+        EpisodeSeeds(derive_seed(seed, copy), Purpose.TRAINING, serial=seed * copies + copy)
+        for copy in range(copies)
+    ]
 
 
 def evaluation_seeds(seed: int, purpose: Purpose, copies: int) -> list[EpisodeSeeds]:
     """One list of episodes dealt out in turn, so episode i has one seed however many play."""
-    return [EpisodeSeeds(derive_seed(seed), purpose, copy, copies) for copy in range(copies)]
+    return [EpisodeSeeds(derive_seed(seed), purpose, copy, copies, seed) for copy in range(copies)]

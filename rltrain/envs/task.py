@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from rltrain.envs.habits import Habits
+
 if TYPE_CHECKING:
     from rltrain.envs.model import TransitionModel
     from rltrain.envs.spaces import Spaces
@@ -18,3 +20,4 @@ class Task:
     model: "Callable[[], TransitionModel] | None" = None
     # A digest of each of the user's own modules that the environment is made of.
     source: dict[str, str] = field(default_factory=dict)
+    habits: Habits = field(default_factory=Habits)

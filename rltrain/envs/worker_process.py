@@ -19,7 +19,7 @@ def serve(connection: Connection) -> None:
     pool = None
     try:
         with suppress(EOFError, ConnectionError):
-            sys.path[:] = connection.recv()
+            sys.path[:], sys.argv[:] = connection.recv()
             pool = LocalPool(*connection.recv())
             tell(None)
             while request := connection.recv():

@@ -4,14 +4,16 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from rltrain.child_process import ChildProcess
-from rltrain.envs import hangs
+from rltrain.envs import hangs, turns
+from rltrain.envs.copies import Bookmark, Recipe
 from rltrain.envs.failures import EnvironmentHung
-from rltrain.envs.pool import Bookmark, Leaves, LocalPool, Pool, Recipe, Step, report_closing
+from rltrain.envs.pool import Leaves, LocalPool, OnEnv, Pool, Step, report_closing
 from rltrain.envs.seeds import EpisodeSeeds
 from rltrain.errors import RltrainError, RunFailed
 from rltrain.stop_signals import StopRequest, Stuck
@@ -21,14 +23,21 @@ _CLOSING_SECONDS = 12
 
 
 def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
-    in_workers = recipe.config.workers and not recipe.render_mode
-    return WorkerPool(recipe, seeds) if in_workers else LocalPool(recipe, seeds)
+    apart = recipe.habits.instances == "one_per_process"
+    workers = len(seeds) if apart else min(recipe.config.workers, len(seeds))
+    if workers and not recipe.render_mode:
+        return WorkerPool(recipe, seeds, workers)
+    return LocalPool(recipe, seeds)
 
 
 class _Worker(ChildProcess):
     def __init__(self, rows: np.ndarray) -> None:
         super().__init__("rltrain.envs.worker_process")
         self.rows = slice(rows[0], rows[-1] + 1)
+
+    def among(self, rows: Sequence[int]) -> list[int]:
+        """Those that are this worker's, as it numbers them."""
+        return [row - self.rows.start for row in rows if self.rows.start <= row < self.rows.stop]
 
     def send(self, message: Any) -> None:
         # A dead worker is reported by `receive`.
@@ -62,14 +71,15 @@ class _Worker(ChildProcess):
 
 
 class WorkerPool:
-    def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
-        shares = np.array_split(np.arange(len(seeds)), min(recipe.config.workers, len(seeds)))
+    def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds], workers: int) -> None:
+        shares = np.array_split(np.arange(len(seeds)), workers)
+        turns.make_room()
         hangs.watch()
         self._out_of_step = False
         self._workers = [_Worker(rows) for rows in shares]
         try:
             for worker in self._workers:
-                worker.send(sys.path)
+                worker.send((sys.path, sys.argv))
             self._ask((recipe, seeds[worker.rows]) for worker in self._workers)
         except BaseException:
             self.close()
@@ -83,16 +93,19 @@ class WorkerPool:
             ("step", actions[worker.rows], None if active is None else active[worker.rows], cap)
             for worker in self._workers
         )
-        reached, observation, *arrays, _ = zip(*steps, strict=True)
+        reached, observation, *arrays, _, kept = zip(*steps, strict=True)
         reward, terminated, truncated, times = map(np.concatenate, arrays)
         finished = [
             episode._replace(copy=episode.copy + int(worker.rows.start))
             for worker, step in zip(self._workers, steps, strict=True)
             for episode in step.finished
         ]
-        return Step(
-            _join(reached), _join(observation), reward, terminated, truncated, times, finished
-        )
+        outcome, infos = (reward, terminated, truncated, times), list(chain(*kept))
+        return Step(_join(reached), _join(observation), *outcome, finished, infos)
+
+    def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
+        shares = (None if rows is None else worker.among(rows) for worker in self._workers)
+        return list(chain(*self._ask(("run", function, share) for share in shares)))
 
     def close(self) -> None:
         failures: list[RltrainError] = []

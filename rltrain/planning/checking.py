@@ -1,5 +1,6 @@
 """What a config would do."""
 
+from dataclasses import asdict, replace
 from typing import Any
 
 from rltrain.planning.plan import Plan, fitting_algorithms
@@ -12,7 +13,14 @@ def check(plan: Plan) -> dict[str, Any]:
 
     trial = try_out(plan.config.env, plan.scope, plan.task.spaces)
     memory = memory_needed(plan.config, plan.settings, plan.task)
+    habits, warnings = plan.task.habits, list(trial.warnings)
+    if not habits.repeats:
+        warnings.append(
+            "The same seed and actions gave different results, so runs will not repeat or resume "
+            "exactly. Call super().reset(seed=seed), and draw from self.np_random."
+        )
     return {
+        "verdict": _verdict(plan, len(warnings)),
         "config": plan.config.model_dump(),
         "environment": plan.environment_kind,
         "observation_space": trial.observation_space,
@@ -20,6 +28,23 @@ def check(plan: Plan) -> dict[str, Any]:
         "time_limit": plan.task.time_limit,
         "algorithms": fitting_algorithms(plan.task),
         "memory_bytes": {**memory, "total": sum(memory.values()), "available": available_memory()},
-        "warnings": trial.warnings,
+        "habits": asdict(habits),
+        "findings": _findings(plan),
+        "warnings": warnings,
         "notices": plan.notices(),
     }
+
+
+def _verdict(plan: Plan, warnings: int) -> str:
+    but = f", with {warnings} warning{'s' * (warnings > 1)}" if warnings else ""
+    return f"{plan.config.algorithm} can train on {plan.config.env.id}{but}."
+
+
+def _findings(plan: Plan) -> list[str]:
+    """What was learned about the environment, each with what rltrain does about it."""
+    from rltrain.envs.copies import Recipe
+
+    if plan.task.twin:
+        return ["It trains on a compiled twin, and is evaluated on Gymnasium's own."]
+    recipe = Recipe.of(plan.config.env, plan.scope, plan.task).for_training()
+    return replace(plan.task.habits, seeds_every_reset=recipe.habits.seeds_every_reset).remarks()

@@ -152,12 +152,16 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         )
     if config.env.compiled is True and task.twin is None:
         raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
+    if is_sole := task.habits.instances == "one":
+        standard = merge(standard, {"env": {"num_envs": 1}})
     defaults = merge(merge(_field_defaults(algorithm), settings.defaults(task)), standard)
     config = document.validate(Config, merge(defaults, document.values))
     params = config.params | settings.resolve(task)
     settings = document.validate(algorithm.settings, params, ("params",))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
+    if is_sole:
+        _require_one_copy(document, config, settings)
     if (encoder := config.network.encoder) is not None:
         scope.require_harmless(encoder.id, encoder.kwargs)
         scope.locate(split_class_path(encoder.id)[0])
@@ -193,6 +197,14 @@ def _refuse_misplaced_keys(document: Document) -> None:
         for name, model in (*sections, *(("params", a.settings) for a in ALGORITHMS.values())):
             if key in getattr(model, "model_fields", ()):
                 raise document.problem(key, f"unknown key. Did you mean '{name}.{key}'?")
+
+
+def _require_one_copy(document: Document, config: Config, settings: Settings) -> None:
+    cause = f"Only one instance of {config.env.id} can exist at a time"
+    if config.env.num_envs > 1:
+        raise document.problem("env.num_envs", f"should be 1. {cause}.")
+    if settings.asynchronous_workers():
+        raise InputError(f"{cause}, and {config.algorithm} needs one for each thread. Use a2c.")
 
 
 def _field_defaults(algorithm: Algorithm) -> dict[str, Any]:

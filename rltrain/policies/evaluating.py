@@ -10,8 +10,8 @@ from rltrain.config.loading import Document
 from rltrain.config.overrides import flatten, long_form
 from rltrain.config.roles import dotted_fields, has_role
 from rltrain.config.schema import Config
+from rltrain.envs.copies import Recipe
 from rltrain.envs.inspection import inspect_task
-from rltrain.envs.pool import Recipe
 from rltrain.envs.seeds import Purpose
 from rltrain.envs.source import warn_of_changes
 from rltrain.errors import InputError

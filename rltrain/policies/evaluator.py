@@ -1,4 +1,4 @@
-"""Playing a list of episodes with a policy, side by side."""
+"""Playing a list of episodes with a policy, side by side where they are independent."""
 
 import logging
 from collections.abc import Callable
@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rltrain.engine.averages import Averages
+from rltrain.envs.copies import Bookmark, Recipe
 from rltrain.envs.episode_cap import LONGEST_EPISODE, EpisodeCap
-from rltrain.envs.pool import Bookmark, Episode, Leaves, Recipe, choice_fault, step_fault
+from rltrain.envs.pool import Episode, Leaves, Pool, choice_fault, step_fault
 from rltrain.envs.seeds import Purpose, evaluation_seeds
 from rltrain.envs.workers import open_pool
 from rltrain.errors import RunFailed
+from rltrain.machine import usable_cores
 from rltrain.policies.scores import Evaluation
 
 if TYPE_CHECKING:
@@ -31,10 +33,14 @@ class Evaluator:
         self._policy, self._recipe, self._episodes = policy, recipe, episodes
         # The network always sees a batch of this size, so that its last bits never differ.
         self._batch = 8 if recipe.spaces.has_images else 32
-        copies = 1 if recipe.render_mode else min(self._batch, episodes)
+        habits = recipe.habits
+        # Then each evaluation has a new copy, so that all of them see the same episodes.
+        self._in_turn = habits.ordered or habits.instances == "one"
+        most = usable_cores() if habits.instances == "one_per_process" else self._batch
+        copies = 1 if recipe.render_mode or self._in_turn else min(self._batch, most, episodes)
         self._seeds = evaluation_seeds(seed, purpose, copies)
         self._cap = EpisodeCap.of(recipe)
-        self._pool = open_pool(recipe, self._seeds)
+        self._pool: Pool | None = None if self._in_turn else open_pool(recipe, self._seeds)
 
     def play(self, stochastic: bool, abandon: Callable[[], bool] = bool) -> Evaluation | None:
         """None if `abandon()` came true first."""
@@ -46,15 +52,21 @@ class Evaluator:
                 raise
             log.warning("%s", failure)
             return None
+        finally:
+            if self._in_turn:
+                self.close()
 
     def close(self) -> None:
-        self._pool.close()
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.close()
 
     def _play(self, stochastic: bool, abandon: Callable[[], bool]) -> Evaluation | None:
         policy, spaces, copies = self._policy, self._recipe.spaces, len(self._seeds)
         gamma, clip = policy.agent.setup.settings.gamma, policy.config.env.clip_reward or np.inf
         policy.variables_changed()
-        observation = self._pool.start([Bookmark(0)] * copies)
+        pool = self._pool = self._pool or open_pool(self._recipe, self._seeds)
+        observation = pool.start([Bookmark(0)] * copies)
         if fault := choice_fault(spaces, observation):
             raise RunFailed(f"The environment returned {fault} at the start of an evaluation.")
         cap, capped = self._cap, 0
@@ -73,7 +85,7 @@ class Evaluator:
             if starts and (values := policy.value_batch(leaves)) is not None:
                 predicted += values[starts].tolist()
             actions = policy.act_batch(leaves, padded_keys, stochastic)[:copies]
-            step = self._pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
+            step = pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
             if fault := step_fault(spaces, step):
                 raise RunFailed(
                     f"The environment returned {fault} at step {step.time.max() + 1:,} "
@@ -92,9 +104,12 @@ class Evaluator:
             if cap.is_in_question(step.time):
                 copy = int(step.time.argmax())
                 seeds, number = self._seeds[copy], int(playing[copy]) // copies
-                cap.reconsider(
-                    seeds, number, partial(self._choose, stochastic, seeds(number) << 32)
-                )
+                if makes_room := self._recipe.habits.instances != "many":
+                    self.close()
+                choose = partial(self._choose, stochastic, seeds(number) << 32)
+                cap.reconsider(seeds, number, choose)
+                if makes_room:
+                    return self._play(stochastic, abandon)
         episodes = [finished[i] for i in range(self._episodes)]
         return self._summarize(episodes, capped, discounted, predicted)
 

@@ -1,7 +1,7 @@
 """Policy checkpoints: what goes into one, and the policy that comes back out."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from rltrain.config.overrides import flatten
 from rltrain.config.roles import has_role
 from rltrain.config.saved_settings import differences
 from rltrain.engine.compiler import runtime
+from rltrain.envs.habits import Habits
 from rltrain.envs.spaces import Spaces
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
@@ -31,6 +32,7 @@ def describe(plan: Plan, run_id: str) -> dict[str, Any]:
         "config": plan.config.to_yaml(),
         "spaces": plan.task.spaces.to_json(),
         "source": plan.task.source,
+        "habits": asdict(plan.task.habits),
     }
 
 
@@ -56,6 +58,16 @@ def with_spaces_of(file: TensorFile, plan: Plan) -> Plan:
     spaces = spaces_of(file)
     spaces.require_same(plan.task.spaces, f"{file.path} does not fit this environment")
     return replace(plan, task=replace(plan.task, spaces=spaces.with_mask(plan.task.spaces.masked)))
+
+
+def with_habits_of(file: TensorFile, plan: Plan) -> Plan:
+    """A run goes on by what was found at its start, unless the environment has been edited."""
+    stored, found = file.info.get("habits"), asdict(plan.task.habits)
+    if not isinstance(stored, dict) or source_of(file) != plan.task.source:
+        return plan
+    # How many instances can exist is up to the machine.
+    kept = {name: bool(stored[name]) for name in stored.keys() & found.keys() - {"instances"}}
+    return replace(plan, task=replace(plan.task, habits=Habits(**found | kept)))
 
 
 @runtime.keras_on_tensorflow()

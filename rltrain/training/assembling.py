@@ -42,6 +42,8 @@ def assemble(
     if earlier := state or initial:
         require_weights_in(earlier, plan.config, plan.settings, plan.task)
         plan = policy_file.with_spaces_of(earlier, plan)
+    if state is not None:
+        plan = policy_file.with_habits_of(state, plan)
     policy = Policy(plan.make_agent())
     if earlier:
         weight_layout.require_same(policy.agent, earlier)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rltrain.config import yaml_text
-from rltrain.envs.pool import Recipe
+from rltrain.envs.copies import Recipe
 from rltrain.envs.seeds import Purpose
 from rltrain.errors import RunFailed
 from rltrain.planning.plan import Plan

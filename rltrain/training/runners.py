@@ -8,21 +8,22 @@ from rltrain.engine.compiled import CompiledRunner
 from rltrain.engine.compiler.agent_programs import uses_xla
 from rltrain.engine.hosted import HostedRunner
 from rltrain.engine.runner import Rollouts, Runner
-from rltrain.envs.pool import Recipe
-from rltrain.envs.replaying import ReplayingPool
+from rltrain.envs.copies import Recipe
+from rltrain.envs.replaying import open_resumable
 from rltrain.planning.plan import Plan
 
 
 def make_runner(plan: Plan, agent: Any) -> Runner:
     env, task = plan.config.env, plan.task
-    length, recipe = plan.settings.rollout(env.num_envs), Recipe.of(env, plan.scope, task)
+    length = plan.settings.rollout(env.num_envs)
+    recipe = Recipe.of(env, plan.scope, task).for_training()
     # Only a method that waits for an episode's end needs it cut.
     recipe = recipe if length is None else recipe._replace(cap=None)
     rollouts = Rollouts(length, recipe, uses_xla(agent))
     make = (
         partial(CompiledRunner, rollouts=rollouts, task=task)
         if task.twin
-        else partial(HostedRunner, rollouts=rollouts, open_pool=ReplayingPool)
+        else partial(HostedRunner, rollouts=rollouts, open_pool=open_resumable)
     )
     if threads := plan.settings.asynchronous_workers():
         return AsynchronousRunner(agent, plan.config.seed, threads, make)

@@ -3,7 +3,6 @@
 import logging
 import platform
 import shutil
-import sys
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -21,7 +20,7 @@ from rltrain.engine.compiler import runtime
 from rltrain.errors import InputError, RltrainError
 from rltrain.planning.plan import Plan, as_it_ran, plan_run, resolve
 from rltrain.planning.watching import callback_objects
-from rltrain.runs import atomic, own_runs
+from rltrain.runs import atomic, command_line, own_runs
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.place import Place
 from rltrain.training import continuing
@@ -200,7 +199,7 @@ def _found(run: RunFolder, plan: Plan, initial: Path | None) -> None:
             "config": plan.config.to_yaml(),
             "given": sorted(plan.given),
             "source": plan.task.source,
-            "command": sys.argv,
+            "command": command_line.as_typed(),
             "init_from": initial and str(initial),
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         }

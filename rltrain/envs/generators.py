@@ -1,0 +1,113 @@
+"""The random generators that an environment draws from: its own, and the process's."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rltrain.envs.making import layers
+
+Generator = np.random.Generator | np.random.RandomState | random.Random
+
+_DEEPEST, _WIDEST, _MOST_HOLDERS = 3, 256, 2000
+_swapping = threading.RLock()
+
+
+def contents(env: gym.Env) -> Iterator[tuple[Any, str, Any]]:
+    """What lies within a few attributes' reach: each holder, the path to its part, and the part."""
+    level: list[tuple[str, Any]] = [(str(n), layer) for n, layer in enumerate(layers(env)[::-1])]
+    seen = {id(holder) for _, holder in level}
+    for _ in range(_DEEPEST):
+        holders, level = level[:_MOST_HOLDERS], []
+        for path, holder in holders:
+            for name, part in _parts(holder):
+                yield holder, f"{path}.{name}", part
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    level.append((f"{path}.{name}", part))
+
+
+def _parts(holder: Any) -> list[tuple[Any, Any]]:
+    if isinstance(holder, type | ModuleType | FunctionType):
+        return []
+    if isinstance(holder, list | tuple):
+        return list(enumerate(holder[:_WIDEST]))
+    parts = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+    return list(islice(parts.items(), _WIDEST))
+
+
+def own_generators(env: gym.Env) -> list[Generator]:
+    """`np_random` comes first."""
+    parts = [env.unwrapped.np_random, *(part for _, _, part in contents(env))]
+    return list({id(part): part for part in parts if isinstance(part, Generator)}.values())
+
+
+def reseed(generators: list[Generator], seed: int) -> None:
+    """In place, and unnoticed by the environment. The first becomes what `reset(seed)` makes."""
+    for number, generator in enumerate(generators):
+        if isinstance(generator, np.random.Generator):
+            generator.bit_generator.state = type(generator.bit_generator)([seed, number]).state
+        elif isinstance(generator, np.random.RandomState):
+            generator.seed([seed, number])
+        else:
+            generator.seed(seed + (number << 32))
+
+
+class _Globals(NamedTuple):
+    python: Any
+    bits: np.random.BitGenerator
+    # NumPy draws normal numbers in pairs, and keeps the second outside its bit generator.
+    with_spare_normal: Any = None
+
+    @classmethod
+    def now(cls) -> "_Globals":
+        state: Any = np.random.get_state(legacy=False)
+        spare = state if state["has_gauss"] else None
+        return cls(random.getstate(), np.random.get_bit_generator(), spare)
+
+    def install(self) -> None:
+        random.setstate(self.python)
+        np.random.set_bit_generator(self.bits)
+        if self.with_spare_normal:
+            np.random.set_state(self.with_spare_normal)
+
+
+class PrivateGlobals:
+    """A state of `random` and `np.random` for one copy, swapped in while its code runs."""
+
+    def __init__(self, seed: int) -> None:
+        self.reseed(seed)
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        with _swapping:
+            outside = _Globals.now()
+            self._state.install()
+            try:
+                yield
+            finally:
+                self._state = _Globals.now()
+                outside.install()
+
+    def reseed(self, seed: int) -> None:
+        self._state = _Globals(random.Random(seed).getstate(), np.random.MT19937(seed))
+        self._start = self._position()
+
+    def has_drawn(self) -> bool:
+        """Since it was last seeded."""
+        return self._position() != self._start
+
+    def _position(self) -> tuple[Any, ...]:
+        numpy = self._state.bits.state["state"]
+        return self._state.python, numpy["pos"], numpy["key"].tobytes()
+
+
+def keeping_globals() -> AbstractContextManager[None]:
+    """A context for a passing look at an environment, which leaves the caller's as they were."""
+    return PrivateGlobals(0).installed()

@@ -1,0 +1,47 @@
+"""How an environment departs from the ideal, in which a seed alone decides an episode."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Instances = Literal["many", "one_per_process", "one"]
+
+
+@dataclass(frozen=True)
+class Habits:
+    """As `probe` finds them. The defaults are those of Gymnasium's own tasks."""
+
+    # Whether each reset is given a seed. If not, only a copy's first is.
+    seeds_every_reset: bool = True
+    # The same seed and actions give the same episodes.
+    repeats: bool = True
+    # An episode depends on how many came before it, as with a cursor over data.
+    ordered: bool = False
+    # An episode depends on what was done in earlier ones.
+    remembers_steps: bool = False
+    # It draws from the generators in `random` or `np.random`.
+    draws_globally: bool = False
+    instances: Instances = "many"
+
+    def remarks(self) -> list[str]:
+        """What was found, and what rltrain does about it."""
+        remarks = {
+            "Each episode is reset with a seed of its own.": self.seeds_every_reset,
+            "Only a copy's first reset is given a seed.": not self.seeds_every_reset,
+            "Episodes are independent, so evaluations play them side by side.": (
+                not self.ordered and self.instances != "one"
+            ),
+            "An episode may depend on earlier ones, so each evaluation plays them in turn, on a "
+            "new copy.": self.ordered,
+            "A used copy differs from a new one, so resuming replays its past, or says that it "
+            "could not.": self.remembers_steps,
+            "It draws from the global `random` or `np.random`, so each copy gets its own.": (
+                self.draws_globally
+            ),
+            "Copies in one process disturb each other, so each gets a process of its own.": (
+                self.instances == "one_per_process"
+            ),
+            "Only one instance can exist, so training and evaluation take turns.": (
+                self.instances == "one"
+            ),
+        }
+        return [remark for remark, applies in remarks.items() if applies]

@@ -1,0 +1,190 @@
+"""A few short experiments that find an environment's `Habits`.
+
+Each plays the same actions from the same generators, under other circumstances: on a used copy, on
+a new one, beside a second copy. Whatever then differs was caused by those circumstances.
+"""
+
+import copy
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltrain.envs.actions import sample_action
+from rltrain.envs.copies import Bookmark, Copy, Recipe
+from rltrain.envs.failures import blaming_environment
+from rltrain.envs.generators import contents
+from rltrain.envs.habits import Habits, Instances
+from rltrain.envs.making import stays_here
+from rltrain.envs.seeds import EpisodeSeeds, Purpose
+from rltrain.envs.workers import WorkerPool
+from rltrain.errors import RltrainError
+
+# A stretch of steps. A slow simulator gets those that fit into the time, and two at least.
+_STEPS, _SECONDS = 9, 0.25
+_SEEDS, _OTHER_SEEDS = (EpisodeSeeds(base, Purpose.TRAINING) for base in (1, 2))
+
+
+class _Story(NamedTuple):
+    """What a new copy gives after a seeded reset, and then after one without a seed."""
+
+    seeded: list[Any]
+    unseeded: list[Any]
+
+
+def probe(recipe: Recipe) -> Habits:
+    """`recipe.habits` is what is known. Unless that allows many, one copy is open at a time."""
+    known, experiments = recipe.habits, _Experiments(recipe)
+    found = replace(known, seeds_every_reset=False)
+    # A fault of the environment's is for the run to report, with the step at which it came.
+    with suppress(_Failed):
+        found = experiments.find(found)
+    if experiments.crowded and found.instances == "many":
+        gc.collect()  # or a copy that failed may keep its port
+        found = replace(found, instances=_instances_apart(recipe._replace(habits=found)))
+    return replace(found, draws_globally=known.draws_globally or experiments.drew_globally)
+
+
+class _Failed(Exception):
+    """The environment raised an exception."""
+
+
+class _Experiments:
+    def __init__(self, recipe: Recipe) -> None:
+        watchful = Habits(seeds_every_reset=False, draws_globally=True)
+        self._recipe = recipe._replace(habits=watchful)
+        self._steps = 0  # not known before the first stretch
+        self.drew_globally = False
+        # Whether a copy could not be made, or could not be used beside another.
+        self.crowded = False
+
+    def find(self, habits: Habits) -> Habits:
+        with self._copy() as used:
+            first, counts = self._story(used), _counters(used)
+            used.reset_with(1, 0)
+            openings = [(self._seen(used, used.reset_with(None, 1)), _counters(used)) for _ in "12"]
+            again = self._stretch(used, None)
+            carries_over = again != first.unseeded or openings[0] != openings[1]
+            ordered = carries_over or _counters(used) != counts
+        beside = self._story_beside_another() if habits.instances == "many" else None
+        alone = beside if beside == first else self._story_alone()
+        if alone.seeded != first.seeded:
+            return replace(habits, repeats=False, ordered=True)
+        if alone.unseeded != first.unseeded:
+            # Without a seed it takes one from the system, as `default_rng(seed)` does.
+            self.crowded |= beside is not None and beside.seeded != first.seeded
+            return self._with_a_seed_for_each(habits, first)
+        self.crowded |= beside is not None and beside != first
+        remembers = habits.remembers_steps or (carries_over and not self._resets_suffice(first))
+        return replace(habits, ordered=ordered, remembers_steps=remembers)
+
+    def _story(self, played: Copy, between: Callable[[], object] = bool) -> _Story:
+        return _Story(self._stretch(played, 0, between), self._stretch(played, None, between))
+
+    def _story_alone(self) -> _Story:
+        with self._copy() as played:
+            return self._story(played)
+
+    def _story_beside_another(self) -> _Story | None:
+        try:
+            with self._copy() as played, self._copy(_OTHER_SEEDS) as other:
+                return self._story(played, self._moves(other, 1).__next__)
+        except _Failed:
+            self.crowded = True
+            return None
+
+    def _resets_suffice(self, first: _Story) -> bool:
+        """Whether a copy that skips an episode's steps gets the same next episode."""
+        with self._copy() as played:
+            played.reset_with(0, 0)
+            return self._stretch(played, None) == first.unseeded
+
+    def _with_a_seed_for_each(self, habits: Habits, first: _Story) -> Habits:
+        """That makes it repeat, unless it would hold a cursor at its start."""
+        with self._copy() as played:
+            readings = []
+            for seed in (0, None, None, None, 0):
+                played.reset_with(seed, 0)
+                readings.append(_counters(played))
+            same_when_used = self._stretch(played, 0) == first.seeded
+        for name in readings[0]:
+            *counted, rewound = (reading.get(name, 0) for reading in readings)
+            strides = {later - earlier for earlier, later in pairwise(counted)}
+            if len(strides) == 1 and strides != {0} and rewound == counted[0]:
+                return replace(habits, repeats=False, ordered=True)
+        return replace(habits, seeds_every_reset=True, ordered=not same_when_used)
+
+    def _stretch(
+        self, played: Copy, seed: int | None, between: Callable[[], object] = bool
+    ) -> list[Any]:
+        """A reset and some steps. After a seeded reset it stays within that episode."""
+        moves = self._moves(played, seed)
+        seen, began = [next(moves)], time.monotonic()
+        while len(seen) <= (self._steps or _STEPS) and not (seed is not None and seen[-1][-1]):
+            between()
+            seen.append(next(moves))
+            if not self._steps and len(seen) > 2 and time.monotonic() > began + _SECONDS:
+                self._steps = len(seen) - 1
+        self._steps = self._steps or _STEPS
+        return seen
+
+    def _moves(self, played: Copy, seed: int | None) -> Iterator[tuple[Any, ...]]:
+        """What each call gives, and last whether it ended the episode."""
+        # A copy, since some environments replace their space at each reset.
+        actions = copy.deepcopy(played.env.action_space)
+        actions.seed(played.seeds(0))
+        episode = int(seed is None)
+        while True:
+            observation, ended = played.reset_with(seed, episode), False
+            yield self._seen(played, observation), False
+            while not ended:
+                observation, reward, *ends, _ = played.step(sample_action(actions, played.mask))
+                yield self._seen(played, observation), repr(reward), (ended := any(ends))
+            seed, episode = None, episode + 1
+
+    def _seen(self, played: Copy, observation: Any) -> list[bytes]:
+        self.drew_globally = self.drew_globally or played.globals.has_drawn()
+        leaves = played.spaces.empty(1)
+        played.spaces.write(leaves, 0, observation, played.mask)
+        return [leaf.tobytes() for leaf in leaves]
+
+    @contextmanager
+    def _copy(self, seeds: EpisodeSeeds = _SEEDS) -> Iterator[Copy]:
+        made = None
+        try:
+            with blaming_environment():
+                yield (made := Copy(self._recipe, seeds))
+        except RltrainError:
+            self.crowded |= made is None
+            raise _Failed from None
+        finally:
+            with suppress(RltrainError), blaming_environment():
+                if made is not None:
+                    made.close()
+
+
+def _counters(played: Copy) -> dict[str, int]:
+    """A cursor shows in these even while it changes nothing that is observed."""
+    return {
+        path: int(part)
+        for holder, path, part in contents(played.env)
+        if isinstance(part, int | np.integer)
+        and not (type(holder).__module__.startswith("gymnasium.") or path.endswith("random_seed"))
+    }
+
+
+def _instances_apart(recipe: Recipe) -> Instances:
+    """Whether two copies get along in two processes."""
+    if stays_here(recipe.config):
+        return "one"
+    try:
+        with closing(WorkerPool(recipe, [_SEEDS, _OTHER_SEEDS], 2)) as pool:
+            pool.start([Bookmark(0)] * 2)
+    except RltrainError:
+        return "one"
+    return "one_per_process"
