@@ -56,6 +56,12 @@ def is_description(value: Any) -> bool:
     return isinstance(value, str) and _DESCRIPTION.fullmatch(value) is not None
 
 
+def holds_object(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(holds_object, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Live)
+
+
 def short_name(env_id: str) -> str:
     described = _DESCRIPTION.fullmatch(env_id)
     return described[1] if described else env_id.rpartition(":")[2]

@@ -40,8 +40,12 @@ def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
     module, _, name = env_id.strip().rpartition(":")
     if env_id.strip().startswith(envpools.PREFIX):
         return Unregistered(f"envpool/{name}", envpools.creator(name))
-    if module:
-        scope.module(module)
+    try:
+        if module:
+            scope.module(module)
+    except InputError as error:
+        mend = " Or name another environment: env=module:make." if scope.saved else ""
+        raise InputError(f"{error}{mend}") from None
     if name not in gym.registry and atari.may_have(name):
         atari.register()
     if name in gym.registry:

@@ -27,11 +27,16 @@ class Evaluated(NamedTuple):
     task: Task
 
 
-def evaluation_env(config: Config, document: Document) -> EnvConfig:
+def evaluation_env(config: Config, document: Document, scope: ImportScope) -> EnvConfig:
     """`env`, with the changes of `eval.env`, and reading `eval.metric`."""
     for key in config.eval.env.keys() & _TRAINING_ONLY:
         raise document.problem(f"eval.env.{key}", "belongs to training, and cannot differ here.")
     env = document.validate(EnvConfig, merge(dict(config.env), config.eval.env), ("eval", "env"))
+    if env.id != config.env.id:
+        from rltrain.envs.variation import kwargs_for
+
+        kwargs = kwargs_for(env.id, env.kwargs, config.eval.env.get("kwargs", ()), scope)
+        env = env.model_copy(update={"kwargs": kwargs})
     if config.eval.metric in ("return", *env.log_info):
         return env
     return env.model_copy(update={"log_info": [*env.log_info, config.eval.metric]})
@@ -43,7 +48,7 @@ def plan_evaluation(
     from rltrain.envs.inspection import inspect_task
     from rltrain.envs.video import require_filmable
 
-    env, trained_on = evaluation_env(config, document), task.spaces
+    env, trained_on = evaluation_env(config, document, scope), task.spaces
     if config.eval.env:
         try:
             task = inspect_task(env, scope)

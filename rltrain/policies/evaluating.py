@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from rltrain.config.fields import Role, traits
 from rltrain.config.loading import Document
-from rltrain.config.overrides import flatten, long_form
+from rltrain.config.overrides import flatten, key_path, long_form, with_env
 from rltrain.config.roles import dotted_fields, has_role
 from rltrain.config.schema import Config
 from rltrain.envs.copies import Recipe
 from rltrain.envs.inspection import inspect_task
 from rltrain.envs.seeds import Purpose
 from rltrain.envs.source import warn_of_changes
+from rltrain.envs.variation import vary
 from rltrain.errors import InputError
 from rltrain.planning.watching import evaluation_env
 from rltrain.policies.evaluator import Evaluator
@@ -30,17 +31,19 @@ def evaluate(
     policy: "Policy",
     episodes: int = 100,
     *,
+    env: Any = None,
     seed: int = 0,
     stochastic: bool | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Play episodes that training never saw, as the run's `eval` section says.
 
-    `overrides` are `env.*` keys, for a variation. `{"eval.env": None}` gives training's own.
+    `env` is another environment, in any form that a config takes. `overrides` are `env.*` keys,
+    for a variation. `{"eval.env": None}` gives training's own.
     """
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes should be between 1 and {MAX_EPISODES:,}; got {episodes}.")
-    return score(policy, recipe_for(policy, overrides or {}), episodes, seed, stochastic)
+    return score(policy, recipe_for(policy, with_env(overrides, env)), episodes, seed, stochastic)
 
 
 def score(
@@ -59,12 +62,14 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
         if not f"{key}.".startswith(("env.", "eval.env.")) or has_role(key, Role.POLICY):
             raise InputError(f"{key} is part of the trained policy. Only the environment can vary.")
     varied = {k: v for k, v in flatten(long_form(overrides)).items() if k.startswith("env.")}
-    document = Document(policy.config.model_dump()).override(overrides)
-    evaluated = evaluation_env(document.validate(Config, document.values), document)
-    # The user's `env.*` has the last word, over `eval.env` too.
-    document = Document(document.values | {"env": evaluated.model_dump()}).override(varied)
-    env = document.validate(Config, document.values).env
     scope = policy.agent.setup.scope
+    last = {key: value for key, value in overrides.items() if key_path([key])[0] == "env"}
+    first = {key: value for key, value in overrides.items() if key not in last}
+    document = Document(policy.config.model_dump()).override(first)
+    evaluated = evaluation_env(document.validate(Config, document.values), document, scope)
+    # The user's `env.*` has the last word, over `eval.env` too.
+    document = vary(Document(document.values | {"env": evaluated.model_dump()}), last, scope)
+    env = document.validate(Config, document.values).env
     task = inspect_task(env, scope)
     as_played = policy.agent.setup._replace(task=task)
     for key, field in dotted_fields(Config):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rltrain.config.overrides import with_env
 from rltrain.envs.video import FORMATS, Recorder, require_filmable
 from rltrain.errors import InputError
 from rltrain.policies.evaluating import recipe_for, score
@@ -22,6 +23,7 @@ def play(
     policy: "Policy",
     episodes: int = 1,
     *,
+    env: Any = None,
     video: str | Path | None = None,
     seed: int = 0,
     stochastic: bool | None = None,
@@ -30,7 +32,7 @@ def play(
     """The same episodes that `evaluate` plays, in a window or into a .gif or .mp4 file."""
     # Before the environment is made, which may change the working folder.
     path = None if video is None else Path(video).expanduser().absolute()
-    recipe = recipe_for(policy, overrides or {})
+    recipe = recipe_for(policy, with_env(overrides, env))
     if path is None:
         screens = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
         if sys.platform == "linux" and not any(map(os.environ.get, screens)):

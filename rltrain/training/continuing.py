@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from rltrain.config import yaml_text
+from rltrain.config.claims import texts
 from rltrain.config.fields import Role
 from rltrain.config.loading import Document, parse_document
+from rltrain.config.objects import is_description
 from rltrain.config.overrides import flatten, long_form
 from rltrain.config.roles import as_it_began, has_role, may_follow_stored_run
 from rltrain.config.saved_settings import differences, is_among, presumably_given
@@ -15,6 +17,8 @@ from rltrain.config.schema import EvalConfig
 from rltrain.errors import InputError
 from rltrain.planning.plan import Plan
 from rltrain.runs.folder import RunFolder
+
+NAMING_ENVIRONMENT = ("env.id", "env.kwargs", "env.wrappers")
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +106,9 @@ def edits(run: RunFolder) -> dict[str, Any]:
         raise InputError(f"{error} {mend.strip()}") from None
     # A process that is already running TensorFlow rewrites `threads` by itself.
     changed = differences(stored, stored | edited).keys() & edited.keys() - {"threads"}
+    if any(is_description(text) for _, text in texts(stored)):
+        # So does a resume that is given the environment again.
+        changed -= {key for key in changed if is_among(key, (*NAMING_ENVIRONMENT, "env.compiled"))}
     changes = {key: value for key, value in edited.items() if key in changed}
     require_adjustable(changes, run, mend)
     if code := next((key for key in changes if not may_follow_stored_run(key)), None):

@@ -123,7 +123,7 @@ def _start_tensorflow(plan: Plan, run: RunFolder, run_id: str) -> Plan:
     )
     for notice in plan.notices():
         log.info("%s", notice)
-    own_runs.remember(run_id, plan.scope.found_in, plan.config.model_dump())
+    own_runs.remember_run(run_id, plan.scope, plan.config.model_dump())
     threads = runtime.start(plan.config.threads or 1)
     if threads != plan.config.threads:
         log.warning(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from rltrain.callback import Callback
 from rltrain.config.imports import ImportScope
 from rltrain.config.loading import ConfigSource
-from rltrain.config.overrides import flatten
+from rltrain.config.overrides import flatten, with_env
 from rltrain.config.saved_settings import differences
 from rltrain.engine.compiler import runtime
 from rltrain.errors import InputError, RltrainError
@@ -23,7 +23,7 @@ from rltrain.planning.watching import callback_objects
 from rltrain.runs import atomic, command_line, own_runs
 from rltrain.runs.folder import RunFolder
 from rltrain.runs.place import Place
-from rltrain.training import continuing
+from rltrain.training import continuing, renaming
 from rltrain.training.results import FitResult
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def fit_plan(
         if resume and continuing.has_begun(run):
             if init_from is not None:
                 continuing.require_same_start(run, init_from.path)
-            changes = continuing.adjustments(run, plan)
+            changes = continuing.adjustments(run, plan) | renaming.objects_of(plan)
             return _continue(run, plan.scope, changes, callback, plan.callbacks, began)
         if not occupied:
             run.require_empty()
@@ -104,17 +104,22 @@ def resume(
     run_dir: str | Path,
     overrides: Mapping[str, Any] | None = None,
     *,
+    env: Any = None,
     import_paths: Iterable[str | Path] = (),
     callback: "Watcher | None" = None,
     callbacks: Iterable[Callback] = (),
 ) -> FitResult:
-    """Continue a stopped run, or extend a finished one with a larger `total_steps`."""
+    """Continue a stopped run, or extend a finished one with a larger `total_steps`.
+
+    `env` gives the environment again, where the run's cannot be imported.
+    """
     began, run = time.monotonic(), RunFolder.existing(run_dir)
-    continuing.require_adjustable(overrides or {}, run)
+    overrides = with_env(overrides, env)
     with run.locked():
-        stored = continuing.as_written(run).values
-        scope = own_runs.scope_for(run.read_record()["id"], run.path, import_paths, stored)
-        return _continue(run, scope, overrides or {}, callback, callback_objects(callbacks), began)
+        stored = continuing.as_written(run)
+        scope = own_runs.scope_for(run.read_record()["id"], run.path, import_paths, stored.values)
+        renaming.require_allowed(overrides, run, stored, scope)
+        return _continue(run, scope, overrides, callback, callback_objects(callbacks), began)
 
 
 def _continue(
@@ -148,7 +153,7 @@ def _continue(
             f"{run} has lost its state files, and starting again would replace its policies. "
             f"To train on, use fit --init-from {run}."
         )
-    plan = resolve(stored.override(changes), scope)
+    plan = renaming.resolve_again(stored, changes, scope)
     plan = replace(plan, callbacks=plan.callbacks + objects)
     had = run.read_record().get("callback_objects")
     if had and not (plan.callbacks or "callbacks" in changes):
