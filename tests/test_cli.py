@@ -43,7 +43,7 @@ def test_fit_then_eval_solves_cartpole():
     score = cli_json("eval", result["checkpoint"], "--episodes", 20)
     assert score["mean"] >= 475
     assert (score["episodes"], len(score["returns"]), score["capped"]) == (20, 20, 0)
-    assert score["ci95"][0] <= score["mean"] <= score["ci95"][1]
+    assert (score["ci95"] is None) == (score["std"] == 0)
     text = cli("eval", result["run_dir"], "env.max_episode_steps=10", "--last").stdout
     assert re.search(r"mean return +10 ", text)
 

@@ -14,7 +14,7 @@ from rltrain.algorithms.registry import ALGORITHMS
 from rltrain.config import yaml_text
 from rltrain.config.loading import shipped_configs
 from rltrain.config.overrides import flatten, parse_overrides
-from rltrain.planning.checking import starting_config
+from rltrain.planning.new_config import starting_config
 from rltrain.planning.plan import plan_run
 
 HEAD = "algorithm: dqn\nenv: CartPole-v1\n"

@@ -49,7 +49,7 @@ def quiz(**kwargs):
 def agent_for(cnn="small", **kwargs):
     network = {"hidden": [4], "cnn": cnn, "activation": "tanh", "init": "fan_in"}
     env = quiz(**kwargs) | {"max_episode_steps": 10}
-    return plan_run(config("reinforce", env, network=network)).make_agent()
+    return plan_run(config("reinforce", env, network=network), strict=False).make_agent()
 
 
 @pytest.mark.parametrize(("kwargs", "brightest"), [

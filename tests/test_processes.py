@@ -151,4 +151,4 @@ def test_a_short_soak_of_kills():
     soak = [sys.executable, "-m", "benchmarks.soak", "--kills", "4", "--seed", "1"]
     done = subprocess.run(soak, cwd=REPOSITORY, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "4 kills" in done.stdout
+    assert "4 stops" in done.stdout
