@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -82,6 +83,13 @@ class Shared(Quiz):
 
     def __init__(self):
         self.world = self.simulator
+
+
+class SharedAndUnseeded(Shared):
+    def step(self, action):
+        self.world.clock = time.monotonic()
+        cue, reward, *rest = super().step(action)
+        return cue, reward + self.world.clock % 1, *rest
 
 
 class Licensed(Quiz):

@@ -120,6 +120,11 @@ def test_copies_that_share_a_simulator_get_a_process_each():
     assert same_arrays(weights(result.run_dir), trained(habitual("Quiz"), env__num_envs=2))
 
 
+def test_sharing_is_noticed_where_nothing_repeats():
+    found = plan_run({"algorithm": "random", "env": habitual("SharedAndUnseeded")}).task.habits
+    assert (found.repeats, found.instances) == (False, "one_per_process")
+
+
 def test_a_sole_instance_takes_turns_with_no_effect_on_the_run():
     env = habitual("Licensed")
     assert plan_run({"algorithm": "ppo", "env": env}).config.env.num_envs == 1

@@ -38,7 +38,6 @@ class Recipe(NamedTuple):
     # Its transition table leaves nothing to chance, so a deterministic policy that loops is lost.
     deterministic: bool = False
     habits: Habits = Habits()
-    figures: tuple[str, ...] = ()  # keys of `info` to read at an episode's end, beside `log_info`
     keep_info: Callable[[dict[str, Any]], Any] | None = None  # what to pass on of each step's
 
     @classmethod
@@ -134,7 +133,7 @@ class Copy:
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
-        with self.globals.installed():
+        with self._running():
             self.env.close()
         # A port may be given up only with the object that has it.
         del self.env

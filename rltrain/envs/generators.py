@@ -4,47 +4,22 @@ import random
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from rltrain.envs.contents import contents
 from rltrain.envs.making import layers
 
 Generator = np.random.Generator | np.random.RandomState | random.Random
 
-_DEEPEST, _WIDEST, _MOST_HOLDERS = 3, 256, 2000
 _swapping = threading.RLock()
-
-
-def contents(env: gym.Env) -> Iterator[tuple[Any, str, Any]]:
-    """What lies within a few attributes' reach: each holder, the path to its part, and the part."""
-    level: list[tuple[str, Any]] = [(str(n), layer) for n, layer in enumerate(layers(env)[::-1])]
-    seen = {id(holder) for _, holder in level}
-    for _ in range(_DEEPEST):
-        holders, level = level[:_MOST_HOLDERS], []
-        for path, holder in holders:
-            for name, part in _parts(holder):
-                yield holder, f"{path}.{name}", part
-                if id(part) not in seen:
-                    seen.add(id(part))
-                    level.append((f"{path}.{name}", part))
-
-
-def _parts(holder: Any) -> list[tuple[Any, Any]]:
-    if isinstance(holder, type | ModuleType | FunctionType):
-        return []
-    if isinstance(holder, list | tuple):
-        return list(enumerate(holder[:_WIDEST]))
-    parts = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
-    return list(islice(parts.items(), _WIDEST))
 
 
 def own_generators(env: gym.Env) -> list[Generator]:
     """`np_random` comes first."""
-    parts = [env.unwrapped.np_random, *(part for _, _, part in contents(env))]
+    parts = [env.unwrapped.np_random, *(part for _, _, part in contents(layers(env)))]
     return list({id(part): part for part in parts if isinstance(part, Generator)}.values())
 
 

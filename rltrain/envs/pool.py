@@ -71,7 +71,7 @@ class Pool(Protocol):
 class LocalPool:
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
         self._spaces = recipe.spaces
-        self._info_keys = [*recipe.config.log_info, *recipe.figures]
+        self._info_keys = recipe.config.log_info
         self._keep_info = recipe.keep_info
         self._observation = recipe.spaces.empty(len(seeds))
         self._copies: list[Copy] = []

@@ -13,12 +13,10 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rltrain.envs.actions import sample_action
+from rltrain.envs.contents import CommonState, counters
 from rltrain.envs.copies import Bookmark, Copy, Recipe
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.generators import contents
 from rltrain.envs.habits import Habits, Instances
 from rltrain.envs.making import stays_here
 from rltrain.envs.seeds import EpisodeSeeds, Purpose
@@ -58,22 +56,29 @@ class _Experiments:
     def __init__(self, recipe: Recipe) -> None:
         watchful = Habits(seeds_every_reset=False, draws_globally=True)
         self._recipe = recipe._replace(habits=watchful)
-        self._steps = 0  # not known before the first stretch
+        # How long a stretch is, with a seed and without. The first of each kind decides.
+        self._steps: dict[int | None, int] = {}
         self.drew_globally = False
         # Whether a copy could not be made, or could not be used beside another.
         self.crowded = False
 
     def find(self, habits: Habits) -> Habits:
         with self._copy() as used:
-            first, counts = self._story(used), _counters(used)
+            common = CommonState(used.env)
+            first, counts = self._story(used), counters(used.env)
             used.reset_with(1, 0)
-            openings = [(self._seen(used, used.reset_with(None, 1)), _counters(used)) for _ in "12"]
+            openings = [
+                (self._seen(used, used.reset_with(None, 1)), counters(used.env)) for _ in "12"
+            ]
             again = self._stretch(used, None)
             carries_over = again != first.unseeded or openings[0] != openings[1]
-            ordered = carries_over or _counters(used) != counts
+            ordered = carries_over or counters(used.env) != counts
+        common.look()
         beside = self._story_beside_another() if habits.instances == "many" else None
         alone = beside if beside == first else self._story_alone()
         if alone.seeded != first.seeded:
+            # Stories cannot show what disturbs it, so what it keeps outside itself has to.
+            self.crowded |= common.look()
             return replace(habits, repeats=False, ordered=True)
         if alone.unseeded != first.unseeded:
             # Without a seed it takes one from the system, as `default_rng(seed)` does.
@@ -110,7 +115,7 @@ class _Experiments:
             readings = []
             for seed in (0, None, None, None, 0):
                 played.reset_with(seed, 0)
-                readings.append(_counters(played))
+                readings.append(counters(played.env))
             same_when_used = self._stretch(played, 0) == first.seeded
         for name in readings[0]:
             *counted, rewound = (reading.get(name, 0) for reading in readings)
@@ -125,12 +130,12 @@ class _Experiments:
         """A reset and some steps. After a seeded reset it stays within that episode."""
         moves = self._moves(played, seed)
         seen, began = [next(moves)], time.monotonic()
-        while len(seen) <= (self._steps or _STEPS) and not (seed is not None and seen[-1][-1]):
+        while len(seen) <= self._steps.get(seed, _STEPS) and (seed is None or not seen[-1][-1]):
             between()
             seen.append(next(moves))
-            if not self._steps and len(seen) > 2 and time.monotonic() > began + _SECONDS:
-                self._steps = len(seen) - 1
-        self._steps = self._steps or _STEPS
+            if len(seen) > 2 and time.monotonic() > began + _SECONDS:
+                self._steps.setdefault(seed, len(seen) - 1)
+        self._steps.setdefault(seed, _STEPS)
         return seen
 
     def _moves(self, played: Copy, seed: int | None) -> Iterator[tuple[Any, ...]]:
@@ -166,16 +171,6 @@ class _Experiments:
             with suppress(RltrainError), blaming_environment():
                 if made is not None:
                     made.close()
-
-
-def _counters(played: Copy) -> dict[str, int]:
-    """A cursor shows in these even while it changes nothing that is observed."""
-    return {
-        path: int(part)
-        for holder, path, part in contents(played.env)
-        if isinstance(part, int | np.integer)
-        and not (type(holder).__module__.startswith("gymnasium.") or path.endswith("random_seed"))
-    }
 
 
 def _instances_apart(recipe: Recipe) -> Instances:
