@@ -44,7 +44,8 @@ def mask_of(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
     if MASK in info:
         return info[MASK]
     if env.has_wrapper_attr("action_masks"):
-        return env.get_wrapper_attr("action_masks")()
+        method = env.get_wrapper_attr("action_masks")
+        return method() if callable(method) else method
     if isinstance(observation, Mapping) and MASK in observation:
         stacked = isinstance(env, gym.wrappers.FrameStackObservation)
         return observation[MASK][-1] if stacked else observation[MASK]

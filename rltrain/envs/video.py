@@ -11,6 +11,7 @@ import numpy as np
 from rltrain.config.imports import ImportScope
 from rltrain.config.schema import EnvConfig
 from rltrain.envs.failures import blaming_environment
+from rltrain.envs.generators import keeping_globals
 from rltrain.envs.making import frame_rate, make_env
 from rltrain.errors import InputError, import_extra
 
@@ -33,7 +34,7 @@ FORMATS: dict[str, dict[str, Any]] = {
 def require_filmable(config: EnvConfig, scope: ImportScope) -> None:
     for module in ("imageio_ffmpeg", "pygame"):
         import_extra(module, "video", "Recording a video")
-    with blaming_environment(), make_env(config, scope, "rgb_array") as env:
+    with keeping_globals(), blaming_environment(), make_env(config, scope, "rgb_array") as env:
         env.reset(seed=0)
         try:
             env.render()

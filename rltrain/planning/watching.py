@@ -65,17 +65,18 @@ def plan_evaluation(
 
 def _metric_fault(metric: str, config: EnvConfig, scope: ImportScope) -> str | None:
     """Plays at random until the key shows, since some show only at an episode's end."""
+    from rltrain.envs.actions import sample_action
     from rltrain.envs.failures import blaming_environment
-    from rltrain.envs.inspection import sample_action
+    from rltrain.envs.generators import keeping_globals
     from rltrain.envs.making import make_env
-    from rltrain.envs.readings import find_in_info
-    from rltrain.envs.spaces import MASK
+    from rltrain.envs.readings import find_in_info, mask_of
 
-    with blaming_environment(), make_env(config, scope) as env:
+    with keeping_globals(), blaming_environment(), make_env(config, scope) as env:
         env.action_space.seed(0)
-        info, deadline = env.reset(seed=0)[1], time.monotonic() + _LOOKING_SECONDS
+        (seen, info), deadline = env.reset(seed=0), time.monotonic() + _LOOKING_SECONDS
         while time.monotonic() < deadline:
-            *_, ended, cut, info = env.step(sample_action(env.action_space, info.get(MASK)))
+            action = sample_action(env.action_space, mask_of(env, seen, info))
+            seen, _, ended, cut, info = env.step(action)
             if find_in_info(info, metric) is not None:
                 break
             if ended or cut:

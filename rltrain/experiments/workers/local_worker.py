@@ -8,6 +8,7 @@ import psutil
 
 from rltrain.child_process import ChildProcess
 from rltrain.experiments.workers.jobs import Job, WorkerLost
+from rltrain.runs import command_line
 from rltrain.training.results import FitResult, Progress
 
 # TensorFlow never frees a compiled program, and a user's environment may leak too.
@@ -68,7 +69,7 @@ class _Process(ChildProcess):
     def __init__(self, job: Job) -> None:
         super().__init__("rltrain.experiments.workers.training_process", os.getpid())
         self._threads, self._healthy, self._memory_limit = job.threads, True, 0
-        self.connection.send((sys.path, sys.argv, job.home.working_folder))
+        self.connection.send((sys.path, sys.argv, command_line.hidden, job.home.working_folder))
 
     def exchange(self, message: Job | bool) -> Progress | FitResult:
         self.connection.send(message)

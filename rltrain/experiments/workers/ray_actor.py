@@ -10,6 +10,7 @@ from rltrain.experiments.home import Home
 from rltrain.experiments.workers.jobs import Job
 from rltrain.experiments.workers.local_worker import LocalWorker
 from rltrain.experiments.workers.run_copy import Files, Listing
+from rltrain.runs import command_line
 from rltrain.training.results import FitResult, Progress
 
 News = tuple[Progress | FitResult, Listing]
@@ -19,6 +20,7 @@ class RayActor:
     """The run waits between calls, so its files are read while nothing writes them."""
 
     def __init__(self) -> None:
+        command_line.hide()  # Ray's own
         self._worker = LocalWorker()
         self._scratch = Path(tempfile.mkdtemp(prefix="rltrain-ray-"))
         self._files = Files(self._scratch / "run")

@@ -17,6 +17,7 @@ from rltrain.envs.source import changed_modules
 from rltrain.errors import Interrupted, RltrainError
 from rltrain.experiments.workers.jobs import Job, Obstructed
 from rltrain.planning.plan import resolve
+from rltrain.runs import command_line
 from rltrain.runs.folder import RunFolder
 from rltrain.training.results import FitResult, Progress
 from rltrain.training.running import Watcher
@@ -29,7 +30,7 @@ _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 def serve(connection: Connection) -> None:
     """Answers each job with reports, then its result and whether this process can take more."""
     runtime.own_process()
-    sys.path[:], sys.argv[:], working_folder = connection.recv()
+    sys.path[:], sys.argv[:], command_line.hidden[:], working_folder = connection.recv()
     os.chdir(working_folder)
     while True:
         job = connection.recv()
