@@ -110,6 +110,7 @@ ROWS = (
         (sb3("sac_pendulum", threads=2), sbx("sac_pendulum", threads=1)),
         (Target(1.5),),
     ),
+    Row("sac_hindsight", (sb3("sac_hindsight", threads=1),), (Target(5),)),
     Row("ppo_pong", (sb3("ppo_pong", threads=2),), (Target(2, "steady"),)),
     Row(
         "sweep",

@@ -54,7 +54,13 @@ A dotted key changes only the part that it names: over a constant 0.1, `params.e
 from 0.1 to 0.
 """
 SHARED = "Several algorithms share these keys. Each lists those that it has, with its defaults.\n"
-CASES = {"box": "Box actions", "images": "images", "boards": "boards", "network": "a network"}
+CASES = {
+    "box": "Box actions",
+    "goals": "goals",
+    "images": "images",
+    "boards": "boards",
+    "network": "a network",
+}
 BUILT_IN = {name: entry.settings for name, entry in ALGORITHMS.items() if entry.built_in}
 
 

@@ -15,6 +15,8 @@ OTHER = {
     "env.kwargs": {"sutton_barto_reward": True},
     "env.wrappers": ["RecordEpisodeStatistics"],
     "env.log_info": ["is_success"],
+    "env.compute_reward": {"id": "rltrain.goals:sparse"},
+    "env.compute_terminated": {"id": "rltrain.goals:reached"},
     "env.compiled": False,
     "env.instances": "one",
     "env.seeding": "episode",

@@ -4,6 +4,8 @@ import importlib
 import math
 import time
 
+from gymnasium.spaces import Dict
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
@@ -33,7 +35,8 @@ class Stopwatch(BaseCallback):
 def make_env(work: Work) -> tuple[VecEnv, str]:
     """The environment, and the kind of policy that suits it."""
     if not work.env.startswith("ALE/"):
-        return make_vec_env(work.env, work.num_envs, seed=0), "MlpPolicy"
+        env = make_vec_env(work.env, work.num_envs, seed=0)
+        return env, "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
     importlib.import_module("ale_py")
     # The Atari wrapper skips four frames itself; v5's own skip would make that sixteen.
     frames = make_atari_env(work.env, work.num_envs, seed=0, env_kwargs={"frameskip": 1})
@@ -53,7 +56,9 @@ def main() -> None:
     library = "sb3_contrib" if work.algorithm == "TRPO" else "stable_baselines3"
     algorithm = getattr(importlib.import_module("sbx" if options.sbx else library), work.algorithm)
     env, policy = make_env(work)
-    model = algorithm(policy, env, seed=0, device="cpu", **work.settings)
+    relabels = "replay_buffer_kwargs" in work.settings
+    replay = {"replay_buffer_class": HerReplayBuffer} if relabels else {}
+    model = algorithm(policy, env, seed=0, device="cpu", **replay, **work.settings)
     stopwatch = Stopwatch()
     model.learn(work.steps, callback=stopwatch, log_interval=None)
     report(model.num_timesteps, count_minibatches(model, work), steady_rate(stopwatch.marks))

@@ -94,6 +94,18 @@ WORK = {
         steps=5000,
         settings={"learning_starts": 100, "batch_size": 256, "learning_rate": 1e-3},
     ),
+    "sac_hindsight": Work(
+        "SAC",
+        "benchmarks.bit_flipping:ContinuousBitFlipping-v0",
+        steps=10_000,
+        settings={
+            "learning_starts": 100,
+            "batch_size": 256,
+            "learning_rate": 1e-3,
+            "policy_kwargs": {"net_arch": [64, 64]},
+            "replay_buffer_kwargs": {"n_sampled_goal": 4, "goal_selection_strategy": "future"},
+        },
+    ),
     "ppo_pong": Work(
         "PPO",
         "ALE/Pong-v5",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
+from rltrain.rl.hindsight import WITH_HINDSIGHT
 from rltrain.rl.loops import Metrics, repeat
 from rltrain.rl.random import Random
 from rltrain.rl.replay import Replay, Sample
@@ -13,8 +14,12 @@ from rltrain.rl.rollout import Rollout
 
 def make_replay(agent: Agent, kind: type[Replay] = Replay) -> Replay:
     frame_stack = agent.setup.config.env.frame_stack
-    slots = agent.params.replay_slots(agent.num_envs, frame_stack)
-    return kind(agent.spaces, agent.num_envs, slots, frame_stack)
+    params = agent.params
+    slots = params.replay_slots(agent.num_envs, frame_stack)
+    layout = agent.spaces, agent.num_envs, slots, frame_stack
+    if params.hindsight:
+        return WITH_HINDSIGHT[kind](params.hindsight, params.n_step, *layout)
+    return kind(*layout)
 
 
 def warming_up(agent: Agent) -> tf.Tensor:

@@ -80,6 +80,11 @@ NO_TIME_LIMIT = Condition(
     TASK_KEYS,
     instead="env.max_episode_steps",
 )
+HINDSIGHT = Condition(
+    "hindsight replay, which sac, td3 and dqn have on a goal-conditioned environment",
+    lambda plan: getattr(plan.settings, "hindsight", 0),
+    ("algorithm", "params.hindsight", *TASK_KEYS),
+)
 EVALUATIONS = Condition(
     "`eval.every` above 0", lambda plan: plan.config.eval.every, ("eval.every",)
 )

@@ -11,6 +11,7 @@ from rltrain.config.conditions import (
     CRITIC,
     EVALUATIONS,
     HIDDEN_LAYERS,
+    HINDSIGHT,
     IMAGES,
     LEARNING,
     NETWORK,
@@ -135,6 +136,19 @@ class EnvConfig(Section):
     )
     action_mask: bool = option(
         False, "Take only the actions that the environment's mask allows.", role=Role.NONE
+    )
+    compute_reward: NamedClass | None = option(
+        None,
+        "For hindsight replay, in place of the environment's own: `module:function`, or "
+        "`{id, kwargs}`.",
+        role=Role.NONE,
+        needs=[HINDSIGHT],
+    )
+    compute_terminated: NamedClass | None = option(
+        None,
+        "Likewise, whether a step would have ended the episode under another goal.",
+        role=Role.NONE,
+        needs=[HINDSIGHT],
     )
     log_info: Annotated[list[str], _OneOrMany] = option(
         [],

@@ -15,7 +15,7 @@ from rltrain.engine.runner import Pause, Rollouts
 from rltrain.envs.copies import Recipe
 from rltrain.envs.episode_cap import EpisodeCap
 from rltrain.envs.orders import Order
-from rltrain.envs.pool import Episode, Leaves, OnEnv, choice_fault, step_fault
+from rltrain.envs.pool import Episode, Leaves, OnEnv, Step, choice_fault, step_fault
 from rltrain.envs.replaying import ResumablePool
 from rltrain.envs.seeds import EpisodeSeeds, training_seeds
 from rltrain.envs.spaces import all_finite
@@ -45,6 +45,7 @@ class Collector:
             agent, "act", acting, [*leaves.values()], learner.variables(), xla, length
         )
         self._columns = columns
+        self.after_step: Callable[[Step], None] | None = None
         # Counted here, and handed to the learner's variable with each rollout.
         self.tick = 0
         self._rows: list[Row] = []
@@ -144,6 +145,8 @@ class Collector:
         outcome = step.reward, step.terminated, step.truncated, step.time
         self._rows.append(Row(action, *outcome, observation, step.reached))
         self._refuse(step_fault(spaces, step))
+        if self.after_step:
+            self.after_step(step)
         for episode in step.finished:
             self._record(episode, averages)
         return True

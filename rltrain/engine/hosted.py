@@ -38,6 +38,7 @@ class HostedRunner(Learner):
             steps, report = self._learn(np.int64(self._collector.tick), *columns.values())
             self.steps = int(steps)
             self.check(self._learn.facts, report)
+            self._after_learning(columns)
             reports += report
             if self.steps >= until:
                 break
@@ -58,6 +59,9 @@ class HostedRunner(Learner):
 
     def close(self) -> None:
         self._collector.close()
+
+    def _after_learning(self, columns: dict[str, np.ndarray]) -> None:
+        """Work on the host, once the agent has stored a rollout and learned from it."""
 
     def _learning(self, tick: tf.Tensor, *columns: tf.Tensor) -> tuple[Any, list[str]]:
         self.tick.assign(tick)

@@ -16,6 +16,8 @@ from rltrain.envs.copies import Recipe
 from rltrain.envs.evident_habits import evident_habits, foreign_modules
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.generators import keeping_globals
+from rltrain.envs.goal_trial import try_goals
+from rltrain.envs.goals import has_goals
 from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env
 from rltrain.envs.model import TransitionModel
 from rltrain.envs.probing import probe
@@ -80,6 +82,7 @@ def _look_at(config: EnvConfig, scope: ImportScope) -> tuple[Task, bool]:
         reward_threshold=core.spec.reward_threshold if core.spec else None,
         twin=twin_name(config, spec, env),
         model=cache(partial(TransitionModel.read, core)) if follows_its_table(env) else None,
+        goals=cache(partial(try_goals, config, scope)) if has_goals(spaces) else None,
         source=source,
         habits=evident_habits(env, source),
     )

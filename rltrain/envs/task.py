@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rltrain.envs.habits import Habits
 
 if TYPE_CHECKING:
+    from rltrain.envs.goals import GoalRules
     from rltrain.envs.model import TransitionModel
     from rltrain.envs.spaces import Spaces
 
@@ -18,6 +19,8 @@ class Task:
     reward_threshold: float | None = None
     twin: str | None = None
     model: "Callable[[], TransitionModel] | None" = None
+    # With goal-conditioned spaces: how to relabel goals, or why that cannot be done.
+    goals: "Callable[[], GoalRules | str] | None" = None
     # A digest of each of the user's own modules that the environment is made of.
     source: dict[str, str] = field(default_factory=dict)
     habits: Habits = field(default_factory=Habits)

@@ -49,12 +49,14 @@ def memory_needed(config: Config, settings: Settings, task: Task) -> dict[str, i
     slots = env.num_envs * settings.replay_slots(env.num_envs, env.frame_stack)
     rollout = _rollout_size(config, settings, task)
     minibatch = getattr(settings, "batch_size", 0) if slots else 0
+    goals = getattr(settings, "hindsight", 0)
+    labels = goals and 4 * (1 + goals) * (4 + dict(settings)["n_step"])
     pairs = 16 * settings.outputs_per_action() ** 2
     workers = max(1, settings.asynchronous_workers())
     return {
         "tensorflow": _TENSORFLOW_BYTES,
         "networks": workers * networks,
-        "replay": slots * (observation // env.frame_stack + rest_of_step),
+        "replay": slots * (observation // env.frame_stack + rest_of_step + labels),
         "rollouts": workers
         * (rollout + minibatch)
         * (4 * observation + rest_of_step + activations + pairs),

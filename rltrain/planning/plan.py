@@ -42,6 +42,8 @@ class Plan:
     # The dotted keys that the user wrote, as opposed to those that defaults filled in.
     given: frozenset[str] = frozenset()
     unused: tuple[Unused, ...] = ()
+    # What the user should know of the settings that were left as `auto`.
+    decisions: tuple[str, ...] = ()
     # Those that were given as objects. The config names the others.
     callbacks: tuple[Callback, ...] = ()
     evaluated_on: Evaluated | None = None
@@ -69,6 +71,7 @@ class Plan:
         notices = [unused.message for unused in self.unused if unused.verdict == "noted"]
         if left_out := ", ".join(self.task.spaces.left_out):
             notices.append(f"Left out, for want of a fixed size: {left_out}.")
+        notices += self.decisions
         if getattr(self.settings, "learning_starts", 0) >= total:
             notices.append("The run ends before params.learning_starts, so it learns nothing.")
         if rollout is None and self.task.time_limit is None:
@@ -156,7 +159,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         standard = merge(standard, {"env": {"num_envs": 1}})
     defaults = merge(merge(_field_defaults(algorithm), settings.defaults(task)), standard)
     config = document.validate(Config, merge(defaults, document.values))
-    params = config.params | settings.resolve(task)
+    params, decisions = config.params | settings.resolve(task), settings.notices(task)
     settings = document.validate(algorithm.settings, params, ("params",))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
@@ -174,6 +177,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     return replace(
         plan,
         unused=tuple(find_unused(plan, document, defaults)),
+        decisions=tuple(decisions),
         callbacks=tuple(c for c in listed_callbacks(document) if isinstance(c, Callback)),
         evaluated_on=plan_evaluation(config, document, scope, task),
     )

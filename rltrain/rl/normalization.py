@@ -63,7 +63,7 @@ class RewardScale(Stateful):
         self.largest = zeros() if normalize and not near_unit else None
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
-        reward = self._clipped(reward)
+        reward = self.clipped(reward)
         if self.returns is None:
             return reward
         reward = _in_units_of(self._scale(), reward)
@@ -79,7 +79,7 @@ class RewardScale(Stateful):
         restarts = batch.time <= 0 if self._near_unit else after_end
         returns = tf.scan(
             lambda earlier, now: now[0] + now[1] * earlier,
-            (self._clipped(batch.raw_reward), tf.where(restarts, 0.0, gamma)),
+            (self.clipped(batch.raw_reward), tf.where(restarts, 0.0, gamma)),
             running_return.value(),
         )
         self.returns.observe(batch.flat(returns))
@@ -87,6 +87,10 @@ class RewardScale(Stateful):
             running_return.assign(returns[-1])
         else:
             running_return.assign(tf.where(batch.terminated[-1], 0.0, returns[-1]))
+            self.leave_room_for(returns)
+
+    def leave_room_for(self, returns: tf.Tensor) -> None:
+        if self.largest is not None:
             self.largest.assign(tf.maximum(self.largest, tf.reduce_max(tf.abs(returns))))
 
     def _scale(self) -> tf.Tensor:
@@ -95,7 +99,7 @@ class RewardScale(Stateful):
         size = mean if self.largest is None else self.largest
         return tf.maximum(self.returns.std, size / _LARGEST_RETURN)
 
-    def _clipped(self, reward: tf.Tensor) -> tf.Tensor:
+    def clipped(self, reward: tf.Tensor) -> tf.Tensor:
         return reward if self._clip is None else tf.clip_by_value(reward, -self._clip, self._clip)
 
 

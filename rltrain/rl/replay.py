@@ -6,7 +6,7 @@ is the write head) it is marked unusable: it is never sampled, and n-step window
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -27,6 +27,14 @@ class Sample(NamedTuple):
     discount: tf.Tensor
     next_observation: Observation
     slot: tf.Tensor
+
+
+class Window(NamedTuple):
+    """Up to n steps from a slot on."""
+
+    rewards: tf.Tensor  # [batch, n], raw
+    steps: tf.Tensor  # how many of them count, as a float
+    terminated: tf.Tensor
 
 
 class Replay(Stateful):
@@ -94,17 +102,38 @@ class Replay(Stateful):
         gamma: tf.Tensor,
         scale_reward: Callable[[tf.Tensor], tf.Tensor],
     ) -> Sample:
-        window = self._shift(slot[:, None], np.arange(n_step))
-        taken = tf.math.cumprod(tf.cast(tf.gather(self.usable, window), tf.float32), axis=1)
-        rewards = taken * scale_reward(tf.gather(self.reward, window))
+        return self._sample(slot, self._window(slot, n_step), gamma, scale_reward)
+
+    @property
+    def _entries(self) -> int:
+        """How many different things `choose` may return."""
+        return self._lanes * self._length
+
+    def _can_sample(self, slot: tf.Tensor) -> tf.Tensor:
+        return _flags(self.usable, slot)
+
+    def _window(self, slot: tf.Tensor, n_step: int) -> Window:
+        slots = self._shift(slot[:, None], np.arange(n_step))
+        taken = tf.math.cumprod(tf.cast(tf.gather(self.usable, slots), tf.float32), axis=1)
         steps = tf.reduce_sum(taken, axis=1)
-        end = self._shift(slot, tf.cast(steps, tf.int64))
+        last = self._shift(slot, tf.cast(steps, tf.int64) - 1)
+        return Window(tf.gather(self.reward, slots), steps, _flags(self.terminated, last))
+
+    def _sample(
+        self,
+        slot: tf.Tensor,
+        window: Window,
+        gamma: tf.Tensor,
+        scale_reward: Callable[[tf.Tensor], tf.Tensor],
+    ) -> Sample:
+        offsets, steps = np.arange(window.rewards.shape[1], dtype=np.float32), window.steps
+        rewards = tf.cast(steps[:, None] > offsets, tf.float32) * scale_reward(window.rewards)
         return Sample(
             observation=self._observation(slot),
             action=tf.gather(self.action, slot),
-            reward=tf.reduce_sum(rewards * gamma ** np.arange(n_step, dtype=np.float32), axis=1),
-            discount=tf.where(_flags(self.terminated, self._shift(end, -1)), 0.0, gamma**steps),
-            next_observation=self._observation(end),
+            reward=tf.reduce_sum(rewards * gamma**offsets, axis=1),
+            discount=tf.where(window.terminated, 0.0, gamma**steps),
+            next_observation=self._observation(self._shift(slot, tf.cast(steps, tf.int64))),
             slot=slot,
         )
 
@@ -132,15 +161,13 @@ class Replay(Stateful):
 class PrioritizedReplay(Replay):
     """Samples in proportion to priority. New transitions get the highest one so far."""
 
-    def __init__(self, spaces: Spaces, lanes: int, lane_length: int, frame_stack: int) -> None:
-        super().__init__(spaces, lanes, lane_length, frame_stack)
-        self.priorities = SumTree(lanes * lane_length)
+    def __init__(self, *layout: Any) -> None:
+        super().__init__(*layout)
+        self.priorities = SumTree(self._entries)
         self.highest = variable(1.0)
 
     def add(self, batch: Rollout) -> tf.Tensor:
-        changed = super().add(batch)
-        self.priorities.set(changed, tf.where(_flags(self.usable, changed), self.highest, 0.0))
-        return changed
+        return self._admit(super().add(batch))
 
     def choose(self, count: int, random: Random) -> tf.Tensor:
         return self.priorities.sample(count, random)
@@ -155,6 +182,10 @@ class PrioritizedReplay(Replay):
         self.priorities.set(slot, new)
         self.highest.assign(tf.maximum(self.highest, tf.reduce_max(new)))
         return (tf.reduce_min(old) / old) ** beta
+
+    def _admit(self, changed: tf.Tensor) -> tf.Tensor:
+        self.priorities.set(changed, tf.where(self._can_sample(changed), self.highest, 0.0))
+        return changed
 
 
 def _store(shape: tuple[int, ...], dtype: str) -> tf.Variable:

@@ -6,6 +6,7 @@ from typing import Any
 from rltrain.engine.asynchronous import AsynchronousRunner
 from rltrain.engine.compiled import CompiledRunner
 from rltrain.engine.compiler.agent_programs import uses_xla
+from rltrain.engine.hindsight import HindsightRunner
 from rltrain.engine.hosted import HostedRunner
 from rltrain.engine.runner import Rollouts, Runner
 from rltrain.envs.copies import Recipe
@@ -20,6 +21,10 @@ def make_runner(plan: Plan, agent: Any) -> Runner:
     # Only a method that waits for an episode's end needs it cut.
     recipe = recipe if length is None else recipe._replace(cap=None)
     rollouts = Rollouts(length, recipe, uses_xla(agent))
+    if dict(plan.settings).get("hindsight") and task.goals:
+        rules = task.goals()
+        assert not isinstance(rules, str)
+        return HindsightRunner(agent, plan.config.seed, rollouts, open_resumable, rules)
     make = (
         partial(CompiledRunner, rollouts=rollouts, task=task)
         if task.twin

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
+from pydantic import WrapValidator
+
 from rltrain.config.conditions import LEARNING, NETWORK, Condition
 from rltrain.config.fields import (
     UNSET,
@@ -21,6 +23,7 @@ from rltrain.config.fields import (
 )
 from rltrain.config.overrides import apply_overrides
 from rltrain.envs.task import Task
+from rltrain.errors import InputError
 
 _LEARNING_STARTS = Condition(
     "a `total_steps` beyond it, since the run would end before its first update",
@@ -60,6 +63,7 @@ class Settings(Section):
         """Which of the cases that a `Depends` may name this run is."""
         fits = {
             "box": task.spaces.actions.has_amounts,
+            "goals": task.goals is not None,
             "images": task.spaces.has_images,
             "boards": any(leaf.board for leaf in task.spaces.observed),
         }
@@ -74,6 +78,10 @@ class Settings(Section):
     def resolve(self, task: Task) -> dict[str, Any]:
         """Settings that were left as `auto`, decided. May raise InputError."""
         return {}
+
+    def notices(self, task: Task) -> list[str]:
+        """What the user should know about the decisions of `resolve`."""
+        return []
 
     def rollout(self, num_envs: int) -> int | None:
         """Steps that each copy takes before `learn`; None for one whole episode each."""
@@ -134,6 +142,26 @@ class GradientSettings(Settings):
     hold_noise: ScheduledFraction | None = hold_noise(None)
 
 
+_USUAL_GOALS = 4
+_MOST_GOALS = 100
+
+
+def _auto_or_count(given: Any, _: Any) -> Any:
+    if isinstance(given, bool):
+        return given * _USUAL_GOALS
+    if str(given).lower() == "auto":
+        return "auto"
+    if given not in range(_MOST_GOALS + 1):
+        raise ValueError(f"should be auto, or a whole number from 0 to {_MOST_GOALS}")
+    return int(given)
+
+
+def _obstacle_to_hindsight(task: Task) -> str | None:
+    if task.goals is None:
+        return "the observation has no `achieved_goal` and `desired_goal`, two arrays of one shape"
+    return found if isinstance(found := task.goals(), str) else None
+
+
 class ReplaySettings(GradientSettings):
     buffer_size: Size = buffer_size(100_000)
     batch_size: Size = batch_size(256)
@@ -144,6 +172,24 @@ class ReplaySettings(GradientSettings):
     gradient_steps: Size = gradient_steps(1)
     n_step: Size = option(1, "Rewards summed before bootstrapping.", le=1000)
     tau: Fraction = tau(0.005)
+    hindsight: Annotated[int | str, WrapValidator(_auto_or_count)] = option(
+        "auto",
+        f"Relabelled goals for each step; `auto` is {_USUAL_GOALS} where the environment is "
+        "goal-conditioned, and 0 elsewhere.",
+        before=0,
+    )
+
+    def resolve(self, task: Task) -> dict[str, Any]:
+        obstacle = self.hindsight and _obstacle_to_hindsight(task)
+        if self.hindsight == "auto":
+            return {"hindsight": 0 if obstacle else _USUAL_GOALS}
+        if obstacle:
+            raise InputError(f"params.hindsight: {obstacle}.")
+        return {}
+
+    def notices(self, task: Task) -> list[str]:
+        obstacle = self.hindsight == "auto" and task.goals and _obstacle_to_hindsight(task)
+        return [f"Hindsight replay is off: {obstacle}."] if obstacle else []
 
     def rollout(self, num_envs: int) -> int:
         return -(-self.train_every // num_envs)
