@@ -93,6 +93,14 @@ ROWS = (
     ),
     Row("ppo_cartpole_hosted", HOSTED_PPO, (Target(3.5),)),
     Row("ppo_lunarlander", LUNARLANDER, (Target(3), Target(5, "steady"))),
+    Row(
+        "ppo_memory",
+        (
+            Peer("sb3-contrib", "baselines", "ppo_memory", threads=1),
+            Peer("sb3-contrib with one cell", "baselines", "ppo_memory_one_cell", threads=1),
+        ),
+        (Target(8, "steady", peer="sb3-contrib"),),
+    ),
     Row("a2c_cartpole", (sb3("a2c_cartpole", threads=1),), (Target(5),)),
     Row("trpo_cartpole", (TRPO,), (Target(4),)),
     Row(

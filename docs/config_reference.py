@@ -59,6 +59,7 @@ CASES = {
     "goals": "goals",
     "images": "images",
     "boards": "boards",
+    "memory": "memory",
     "network": "a network",
 }
 BUILT_IN = {name: entry.settings for name, entry in ALGORITHMS.items() if entry.built_in}

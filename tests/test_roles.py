@@ -26,6 +26,7 @@ OTHER = {
     "network.init": "he",
     "network.cnn": "small",
     "network.encoder": {"id": "encoder:GatedEncoder"},
+    "network.memory": "gru",
     "network.xla": False,
     "eval.video": "gif",
     "eval.env": {"kwargs": {"sutton_barto_reward": True}},

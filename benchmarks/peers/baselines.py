@@ -1,15 +1,16 @@
-"""Train with Stable-Baselines3 (sb3-contrib for TRPO) or with SBX, which shares its interface."""
+"""Train with Stable-Baselines3 (sb3-contrib for TRPO and memory) or with SBX."""
 
 import importlib
 import math
 import time
 
+import gymnasium as gym
 from gymnasium.spaces import Dict
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
-from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from benchmarks.peers.script import parse, report
 from benchmarks.peers.work import Work
@@ -32,8 +33,17 @@ class Stopwatch(BaseCallback):
     _on_training_end = _on_rollout_start
 
 
+def showing(env: gym.Env, entries: list[int]) -> gym.Env:
+    space = gym.spaces.Box(-math.inf, math.inf, (len(entries),))
+    return gym.wrappers.TransformObservation(env, lambda whole: whole[entries], space)
+
+
 def make_env(work: Work) -> tuple[VecEnv, str]:
     """The environment, and the kind of policy that suits it."""
+    if work.shown:
+        hiding = {"wrapper_class": showing, "wrapper_kwargs": {"entries": list(work.shown)}}
+        copies = make_vec_env(work.env, work.num_envs, seed=0, **hiding)
+        return VecNormalize(copies), "MlpLstmPolicy"
     if not work.env.startswith("ALE/"):
         env = make_vec_env(work.env, work.num_envs, seed=0)
         return env, "MultiInputPolicy" if isinstance(env.observation_space, Dict) else "MlpPolicy"
@@ -45,7 +55,7 @@ def make_env(work: Work) -> tuple[VecEnv, str]:
 
 def count_minibatches(model: BaseAlgorithm, work: Work) -> int:
     """The library's own counter means epochs in PPO and iterations in TRPO."""
-    if work.algorithm not in ("PPO", "TRPO"):
+    if work.algorithm not in ("PPO", "RecurrentPPO", "TRPO"):
         return model._n_updates
     epochs = model._n_updates * work.settings.get("n_critic_updates", 1)
     return epochs * math.ceil(work.num_envs * model.n_steps / model.batch_size)
@@ -53,7 +63,7 @@ def count_minibatches(model: BaseAlgorithm, work: Work) -> int:
 
 def main() -> None:
     work, options = parse(__doc__, sbx="use SBX")
-    library = "sb3_contrib" if work.algorithm == "TRPO" else "stable_baselines3"
+    library = "sb3_contrib" if work.algorithm in ("TRPO", "RecurrentPPO") else "stable_baselines3"
     algorithm = getattr(importlib.import_module("sbx" if options.sbx else library), work.algorithm)
     env, policy = make_env(work)
     relabels = "replay_buffer_kwargs" in work.settings

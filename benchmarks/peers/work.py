@@ -17,6 +17,23 @@ class Work:
     settings: dict[str, Any] = field(default_factory=dict)
     # If set, `steps` is only a sample of a run this long.
     budget: int | None = None
+    # If set, only these entries of the observation are shown, and they and rewards are normalised.
+    shown: tuple[int, ...] = ()
+
+
+def _recurrent(**cells: bool) -> Work:
+    """RL Zoo's settings for CartPoleNoVel, in which the critic has a second cell."""
+    network = {"net_arch": [64], "lstm_hidden_size": 64, **cells}
+    settings = {"n_steps": 32, "n_epochs": 20, "batch_size": 256, "learning_rate": 1e-3}
+    settings |= {"gamma": 0.98, "gae_lambda": 0.8}
+    return Work(
+        "RecurrentPPO",
+        "CartPole-v1",
+        20_480,
+        8,
+        {**settings, "policy_kwargs": network},
+        shown=(0, 2),
+    )
 
 
 WORK = {
@@ -52,6 +69,8 @@ WORK = {
             "gae_lambda": 0.8,
         },
     ),
+    "ppo_memory": _recurrent(),
+    "ppo_memory_one_cell": _recurrent(shared_lstm=True, enable_critic_lstm=False),
     "a2c_cartpole": Work("A2C", "CartPole-v1", steps=200_000, num_envs=8, settings={"n_steps": 5}),
     "trpo_cartpole": Work(
         "TRPO",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from rltrain.algorithms.params import Params
@@ -13,6 +14,7 @@ from rltrain.envs.task import Task
 from rltrain.networks.builder import NetworkBuilder
 from rltrain.networks.inputs import Inputs
 from rltrain.networks.keras_settings import standard_keras
+from rltrain.networks.sizes import memory_width
 from rltrain.rl.loops import UPDATES, Metrics
 from rltrain.rl.normalization import RewardScale
 from rltrain.rl.optimizer import Optimizer
@@ -43,6 +45,7 @@ class Agent(Stateful):
         env = config.env
         self.spaces = task.spaces
         self.num_envs = env.num_envs
+        self.memory_width = memory_width(config.network)
         self.steps = zeros((), tf.int64)
         self.params = Params(settings, config.total_steps, self.steps)
         self._unsaved = {"params": self.params.numbers}
@@ -71,6 +74,14 @@ class Agent(Stateful):
 
     def prepare(self) -> None:
         """Create what only learning needs: optimisers, targets, replay."""
+
+    def recall(self, observation: Observation) -> tuple[Observation, list[tf.Tensor]]:
+        """What comes before acting: the observation to act on, and the memory after it, if any."""
+        return observation, []
+
+    def blank_memory(self, rows: int) -> list[np.ndarray]:
+        """As at the start of an episode, if there is any."""
+        return [np.zeros((rows, self.memory_width), np.float32)] if self.memory_width else []
 
     def act(self, observation: Observation, random: Random) -> tf.Tensor:
         """Actions while training. `random` has one key per row."""

@@ -30,6 +30,7 @@ class PPO(StochasticPolicy):
             params.batch_size,
             random,
             until=None if params.stop_kl is None else moved_too_far,
+            together=self.sequence_steps or 1,
         )
         if params.objective == "kl_penalty" and params.target_kl is not None:
             kl = tf.reduce_mean(steps.old_policy.kl(self.policy(steps.observation)))

@@ -1,6 +1,6 @@
 """What the policy-gradient methods share: a network that outputs π, and advantages under it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -12,6 +12,7 @@ from rltrain.rl.distributions import Distribution
 from rltrain.rl.loops import Metrics
 from rltrain.rl.random import Random
 from rltrain.rl.rollout import Observation, Rollout
+from rltrain.rl.sequences import CARRIES, in_sequences
 
 VALUE_HEAD = {"value": Head(1, critic=True)}
 
@@ -29,6 +30,13 @@ class Judged(NamedTuple):
 class StochasticPolicy(Agent):
     """By default one network has both the policy's heads and V."""
 
+    network: Any
+
+    @property
+    def sequence_steps(self) -> int | None:
+        """How many judged rows in a row belong together. None: all of them."""
+        return self.setup.settings.sequence(self.num_envs) if self.memory_width else 1
+
     def build(self) -> None:
         self.network = self.make_network(self.policy_heads() | VALUE_HEAD)
 
@@ -44,10 +52,15 @@ class StochasticPolicy(Agent):
             heads["log_std"] = Head(len(actions.low), constant=log_std)
         return heads
 
+    def recall(self, observation: Observation) -> tuple[Observation, list[tf.Tensor]]:
+        return self.network.recall(observation) if self.memory_width else (observation, [])
+
     def predict(
         self, observation: Observation, weights: tf.Tensor | None = None
     ) -> tuple[Distribution, tf.Tensor]:
         """π, and V if the network has that head."""
+        if CARRIES in observation:
+            observation = self.network.unroll(observation, self.sequence_steps)
         outputs = self.network(observation, weights=weights)
         value = outputs["value"][:, 0] if "value" in outputs else None
         policy, log_std = outputs["policy"], outputs.get("log_std")
@@ -79,6 +92,8 @@ class StochasticPolicy(Agent):
         if params.normalize_advantage:
             advantage = returns.standardize(advantage)
         judged = Judged(observation, action, policy, advantage, target)
+        if self.memory_width:
+            judged = in_sequences(batch, judged)
         return judged, {"value/explained_variance": returns.explained_variance(value, target)}
 
     def next_values(self, batch: Rollout, value: tf.Tensor) -> tf.Tensor:

@@ -61,6 +61,7 @@ def check(
             "# actions": textwrap.shorten(report["action_space"], 300),
             "# time limit": report["time_limit"] or "none",
             "# algorithms": ", ".join(report["algorithms"]),
+            "# acts": report["acting"],
             "# memory": "about {total} (replay {replay}), of {available} available".format(
                 **memory
             ),

@@ -59,6 +59,7 @@ NORMALIZING = Condition(
     lambda plan: plan.config.env.normalize_obs or plan.config.env.normalize_reward,
     ("algorithm", "env.normalize_obs", "env.normalize_reward"),
 )
+MEMORY = Condition("`network.memory`", lambda plan: plan.config.network.memory, ("network.memory",))
 OUR_ENCODER = Condition(
     "`network.encoder=null`", lambda plan: not plan.config.network.encoder, ("network.encoder",)
 )

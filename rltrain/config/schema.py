@@ -14,6 +14,7 @@ from rltrain.config.conditions import (
     HINDSIGHT,
     IMAGES,
     LEARNING,
+    MEMORY,
     NETWORK,
     NO_TIME_LIMIT,
     NORMALIZING,
@@ -210,6 +211,10 @@ class NetworkConfig(Section):
         role=Role.CAUTIOUS | Role.CODE,
         needs=[NETWORK],
     )
+    memory: Annotated[Literal["gru", "lstm"], AnyCase] | None = option(
+        None, "A recurrent cell in front of the hidden layers, for `ppo` and `a2c`."
+    )
+    memory_size: Size = option(64, "The cell's units.", le=4096, needs=[MEMORY])
     xla: Switch = option(
         "auto",
         "Compile with XLA; `auto` does unless there are images.",

@@ -20,7 +20,7 @@ from rltrain.envs.replaying import ResumablePool
 from rltrain.envs.seeds import EpisodeSeeds, training_seeds
 from rltrain.envs.spaces import all_finite
 from rltrain.errors import RunFailed
-from rltrain.rl.rollout import observation_specs
+from rltrain.rl.rollout import MEMORY, observation_specs
 from rltrain.stop_signals import StopRequest
 
 log = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class Collector:
         agent, (length, recipe, xla) = learner.agent, rollouts
         self._learner, self._spaces, self._length = learner, agent.spaces, length
         self._copies = agent.num_envs
-        leaves = observation_specs(agent.spaces, self._copies)
+        leaves = observation_specs(agent.spaces, self._copies, memory=agent.memory_width)
 
-        def acting(tick: tf.Tensor, *tensors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def acting(tick: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
             observation = dict(zip(leaves, tensors, strict=True))
             return learner.act(observation, learner.step_random(tick), tick)
 
@@ -49,6 +49,7 @@ class Collector:
         # Counted here, and handed to the learner's variable with each rollout.
         self.tick = 0
         self._rows: list[Row] = []
+        self._memory = agent.blank_memory(self._copies)
         # When collecting whole episodes, the copies that are still in theirs.
         self._playing = [True] * self._copies if length is None else None
         self._cap = EpisodeCap.of(recipe)
@@ -79,6 +80,7 @@ class Collector:
             **self._pool.snapshot(),
             **self._cap.snapshot(),
             "tick": np.array(self.tick),
+            **dict(zip([MEMORY], self._memory, strict=False)),
             **{
                 f"rollout/{name}": column
                 for name, column in self._columns.stack(self._rows).items()
@@ -91,6 +93,7 @@ class Collector:
         self._rows = self._columns.unstack(
             {k.removeprefix("rollout/"): v for k, v in saved.items() if k.startswith("rollout/")}
         )
+        self._memory = [saved[MEMORY] for _ in self._memory]
         self._cut(self._pool.restore(saved))
 
     def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
@@ -115,11 +118,15 @@ class Collector:
 
     def _cut(self, lost: np.ndarray) -> None:
         """End the episodes of the copies that could not be put back."""
+        self._forget(lost)
         if self._rows:
             last = self._rows[-1]
             last.truncated[lost & ~last.terminated] = True
             if self._playing:
                 self._playing[:] = (~(last.terminated | last.truncated)).tolist()
+
+    def _forget(self, ended: np.ndarray) -> None:
+        self._memory = [memory * ~ended[:, None] for memory in self._memory]
 
     def _step(self, averages: Averages) -> bool:
         """False if a signal ended it, which leaves everything as it was before."""
@@ -130,8 +137,8 @@ class Collector:
             if not pool.observation:
                 self._begin()
                 return True
-            observation = pool.observation
-            action, env_action = self._act(self.tick + 1, observation)
+            observation = pool.observation + self._memory
+            action, env_action, *memory = self._act(self.tick + 1, observation)
             if spaces.actions.has_amounts and not all_finite(action):
                 raise RunFailed(f"The policy chose a non-finite action at step {self._now():,}.")
             step = pool.step(env_action, self._playing, self._cap.steps)
@@ -143,7 +150,10 @@ class Collector:
             return False
         self.tick += 1
         outcome = step.reward, step.terminated, step.truncated, step.time
-        self._rows.append(Row(action, *outcome, observation, step.reached))
+        self._rows.append(Row(action, *outcome, observation, step.reached + memory))
+        if memory:
+            self._memory = memory
+            self._forget(step.terminated | step.truncated)
         self._refuse(step_fault(spaces, step))
         if self.after_step:
             self.after_step(step)
@@ -162,9 +172,13 @@ class Collector:
             self._playing[episode.copy] = False
 
     def _reconsider_cap(self, time: np.ndarray) -> None:
+        memory = self._learner.agent.blank_memory(self._copies)
+
         def choose(observation: Leaves, step: int) -> list[Any]:
             leaves = [leaf.repeat(self._copies, axis=0) for leaf in observation]
-            return self._spaces.actions.members(self._act(self.tick + step, leaves)[1])
+            _, actions, *memory[:] = self._act(self.tick + step, leaves + memory)
+            # With memory, a choice holds for this step alone.
+            return self._spaces.actions.members(actions[:1] if memory else actions)
 
         if self._cap.is_in_question(time):
             copy = int(time.argmax())

@@ -21,7 +21,7 @@ from rltrain.envs.twins.toy_text import ToyText
 from rltrain.errors import RunFailed
 from rltrain.networks.network import Network
 from rltrain.rl.loops import MAX_METRICS
-from rltrain.rl.rollout import Observation, Rollout, rollout_specs
+from rltrain.rl.rollout import MEMORY, Observation, Rollout, rollout_specs
 from rltrain.rl.state import variable, zeros
 
 # Python gets control back about this often, to see signals and the clock.
@@ -53,6 +53,7 @@ class CompiledRunner(Learner):
         self.state = variable(np.repeat(blank[None], agent.num_envs, axis=0))
         self.time = zeros(agent.num_envs, tf.int64)
         self.total_reward = zeros(agent.num_envs, tf.float64)
+        self.memory = list(map(variable, agent.blank_memory(agent.num_envs)))
         self._program = agent_program(
             agent,
             ["train", twin_name, self._limit],
@@ -120,7 +121,8 @@ class CompiledRunner(Learner):
 
     def _play(self, most_steps: int) -> tuple[Any, tf.Tensor]:
         copies = self.agent.num_envs
-        specs = (rollout_specs(self.agent.spaces, copies), tf.TensorSpec([copies], tf.float64))
+        row_specs = rollout_specs(self.agent.spaces, copies, memory=self.agent.memory_width)
+        specs = (row_specs, tf.TensorSpec([copies], tf.float64))
 
         def step(index: tf.Tensor, playing: tf.Tensor, columns: list) -> tuple:
             row, total_reward = self._step(playing if self._rollouts.whole_episodes else None)
@@ -159,25 +161,29 @@ class CompiledRunner(Learner):
         state = tf.where(
             starting[(..., *[None] * (state.shape.rank - 1))], self._twin.reset(random), state
         )
-        observation = self._observe(state)
-        action, env_action = self.act(observation, random, tick)
+        observation = self._observe(
+            state, [tf.where(starting[:, None], 0.0, m) for m in self.memory]
+        )
+        action, env_action, *memory = self.act(observation, random, tick)
         state, reward, terminated = self._twin.step(state, env_action, random)
         if playing is not None:
             reward, terminated = tf.where(playing, reward, 0.0), terminated | ~playing
         truncated = ~terminated & (now + 1 >= (self._limit or np.iinfo(np.int64).max))
         earlier = tf.where(starting, np.float64(0), self.total_reward)
         total_reward = self.total_reward.assign(earlier + tf.cast(reward, tf.float64)).value()
-        self.state.assign(state)
+        for kept, value in zip((self.state, *self.memory), (state, *memory), strict=True):
+            kept.assign(value)
         self.time.assign(tf.where(terminated | truncated, np.int64(0), now + 1))
         if playing is not None:
             now = tf.where(playing, now, -1)
-        after = self._observe(state)
+        after = self._observe(state, memory)
         row = Rollout(observation, action, reward, after, terminated, truncated, now, reward)
         return row, total_reward
 
-    def _observe(self, state: tf.Tensor) -> Observation:
+    def _observe(self, state: tf.Tensor, memory: list[tf.Tensor]) -> Observation:
         leaves = zip(self.agent.spaces.leaves, self._twin.observe(state), strict=True)
-        return {leaf.name: values for leaf, values in leaves}
+        observation = {leaf.name: values for leaf, values in leaves}
+        return observation | {MEMORY: memory[0]} if memory else observation
 
 
 def _summarize(batch: Rollout, total_reward: tf.Tensor) -> tf.Tensor:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class HostedRunner(Learner):
     def __init__(self, agent: Agent, seed: int, rollouts: Rollouts, open_pool: OpenPool) -> None:
         super().__init__(agent, seed)
-        self._columns = Columns(agent.spaces, rollouts.length, agent.num_envs)
+        self._columns = Columns(agent.spaces, rollouts.length, agent.num_envs, agent.memory_width)
         inputs = [tf.TensorSpec((), tf.int64), *self._columns.specs.values()]
         xla = rollouts.xla and not rollouts.whole_episodes
         self._learn = agent_program(agent, "learn", self._learning, inputs, self.variables(), xla)

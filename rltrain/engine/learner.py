@@ -31,15 +31,14 @@ class Learner(Stateful):
         """Each copy's numbers for one step."""
         return self._random(0, tick).per_row(self.agent.num_envs)
 
-    def act(
-        self, observation: Observation, random: Random, tick: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The action as the agent sees it, and as the environment does."""
+    def act(self, observation: Observation, random: Random, tick: tf.Tensor) -> list[tf.Tensor]:
+        """The action as the agent sees it, and as the environment does. Then any memory."""
         if (share := getattr(self.agent.params, "hold_noise", None)) is not None:
             # No step's own numbers have a negative index.
             random = held(Random(self.seed).fork(-1).per_row(self.agent.num_envs), tick, share)
+        observation, memory = self.agent.recall(observation)
         action = self.agent.act(observation, random)
-        return action, to_environment(self.agent.spaces.actions, action)
+        return [action, to_environment(self.agent.spaces.actions, action), *memory]
 
     def learn(self, batch: Rollout) -> tuple[list[str], tf.Tensor]:
         names, report = pack(self.agent.train(batch, self._random(1, self.tick)))

@@ -26,8 +26,8 @@ class Row(NamedTuple):
 class Columns:
     """Between rows and [step, copy] arrays. Each leaf of an observation is a column."""
 
-    def __init__(self, spaces: Spaces, length: int | None, copies: int) -> None:
-        rollout = rollout_specs(spaces, length, copies)
+    def __init__(self, spaces: Spaces, length: int | None, copies: int, memory: int = 0) -> None:
+        rollout = rollout_specs(spaces, length, copies, memory=memory)
         self.specs: dict[str, tf.TensorSpec] = {}
         # Each field's column, or the column of each of its leaves.
         self._fields: dict[str, Any] = {}

@@ -15,6 +15,7 @@ from rltrain.envs.observations import Leaf
 from rltrain.envs.spaces import Spaces
 from rltrain.errors import InputError
 from rltrain.networks.inputs import Inputs
+from rltrain.networks.memory import Cell, RecurrentNetwork
 from rltrain.networks.network import Network
 from rltrain.networks.sizes import CNNS, feature_shape, padding
 
@@ -50,18 +51,24 @@ class NetworkBuilder:
             leaves = [keras.Input(feature_shape(leaf)) for leaf in self._spaces.observed]
             action = [keras.Input((self._spaces.actions.width,))] if takes_action else []
             outputs: dict[str, Any] = {}
-            torso = None
+            torso = cell = None
+            if self._config.memory:
+                cell = Cell(self._config, leaves, _join(self._encode(leaves, "memory")))
             for name, head in heads.items():
                 if head.constant is not None:
-                    outputs[name] = LearnedConstant(head.size, head.constant, name)(leaves[0])
+                    batch = cell.recalled if cell else leaves[0]
+                    outputs[name] = LearnedConstant(head.size, head.constant, name)(batch)
                     continue
                 own = self._config.critic if head.critic else None
                 if torso is None or not shared or own is not None:
-                    features = _join([*self._encode(leaves, name), *action])
+                    encoded = [cell.recalled] if cell else self._encode(leaves, name)
+                    features = _join([*encoded, *action])
                     widths = self._config.hidden if own is None else own
                     torso = self._hidden_layers(features, widths, name)
                 start = self._initializers(torso, head.gain)
                 outputs[name] = layers.Dense(head.size, name=name, **start)(torso)
+            if cell:
+                return RecurrentNetwork(cell, outputs, self._inputs)
             return Network(keras.Model([*leaves, *action], outputs), self._inputs)
 
     def _encode(self, leaves: list[Any], head: str) -> list[Any]:

@@ -19,6 +19,17 @@ CNNS = {
     "nature": (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)),
     "small": (Convolution(16, 8, 4), Convolution(32, 4, 2)),
 }
+# How many vectors of `network.memory_size` a cell works out at each step, and how many it keeps.
+GATES = {"gru": 3, "lstm": 4}
+_STATES = {None: 0, "gru": 1, "lstm": 2}
+
+
+def memory_width(config: NetworkConfig) -> int:
+    return _STATES[config.memory] * config.memory_size
+
+
+def encoded_width(config: NetworkConfig, spaces: Spaces) -> int:
+    return sum(_encoded_width(leaf, config.cnn) for leaf in spaces.observed)
 
 
 def image_axes(leaf: Leaf) -> list[int]:
@@ -44,8 +55,10 @@ def padding(leaf: Leaf, cnn: str) -> list[int]:
 
 def layer_widths(config: NetworkConfig, spaces: Spaces, outputs: int) -> list[int]:
     """From the output of the built-in encoder to the head, of the actor or the larger critic."""
-    inputs = sum(_encoded_width(leaf, config.cnn) for leaf in spaces.observed)
-    actor, critic = [inputs, *config.hidden, outputs], [inputs, *(config.critic or ()), 1]
+    front, size = [encoded_width(config, spaces)], config.memory_size
+    if config.memory:
+        front = [front[0] + size, GATES[config.memory] * size]
+    actor, critic = [*front, *config.hidden, outputs], [*front, *(config.critic or ()), 1]
     return max(actor, critic, key=count_weights)
 
 

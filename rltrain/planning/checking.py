@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from rltrain.planning.acting import acting_path
 from rltrain.planning.plan import Plan, fitting_algorithms
 
 
@@ -26,6 +27,7 @@ def check(plan: Plan) -> dict[str, Any]:
         "observation_space": trial.observation_space,
         "action_space": trial.action_space,
         "time_limit": plan.task.time_limit,
+        "acting": acting_path(plan),
         "algorithms": fitting_algorithms(plan.task),
         "memory_bytes": {**memory, "total": sum(memory.values()), "available": available_memory()},
         "habits": asdict(habits),

@@ -7,7 +7,7 @@ from rltrain.config.schema import Config
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.machine import available_memory
-from rltrain.networks.sizes import count_weights, layer_widths
+from rltrain.networks.sizes import count_weights, layer_widths, memory_width
 from rltrain.runs.tensor_file import TensorFile
 
 MAX_WEIGHTS = 200_000_000
@@ -35,7 +35,7 @@ def network_widths(config: Config, settings: Settings, task: Task) -> list[int]:
 def memory_needed(config: Config, settings: Settings, task: Task) -> dict[str, int]:
     """An estimate in bytes, by part."""
     env, spaces = config.env, task.spaces
-    observation = sum(leaf.nbytes for leaf in spaces.leaves)
+    observation = sum(leaf.nbytes for leaf in spaces.leaves) + 4 * memory_width(config.network)
     rest_of_step = 8 * math.prod(spaces.actions.agent_shape) + 16
     if settings.uses_table():
         networks, activations = 16 * (spaces.states or 0) * spaces.actions.width, 0

@@ -134,6 +134,10 @@ def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm,
         algorithm = find_algorithm(config.algorithm, scope)
     except InputError as error:
         raise document.problem("algorithm", str(error)) from None
+    if config.network.memory and not algorithm.settings.can_remember:
+        able = ", ".join(name for name, entry in ALGORITHMS.items() if entry.settings.can_remember)
+        problem = f"{algorithm.name} cannot use memory. These can: {able}."
+        raise document.problem("network.memory", problem)
     params = merge(_field_defaults(algorithm), {"params": config.params})["params"]
     return config, algorithm, document.validate(algorithm.settings, params, ("params",))
 
@@ -157,7 +161,10 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
     if is_sole := task.habits.instances == "one":
         standard = merge(standard, {"env": {"num_envs": 1}})
-    defaults = merge(merge(_field_defaults(algorithm), settings.defaults(task)), standard)
+    defaults = merge(
+        merge(_field_defaults(algorithm), settings.defaults(task, bool(config.network.memory))),
+        standard,
+    )
     config = document.validate(Config, merge(defaults, document.values))
     params, decisions = config.params | settings.resolve(task), settings.notices(task)
     settings = document.validate(algorithm.settings, params, ("params",))

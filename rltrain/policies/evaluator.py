@@ -19,6 +19,7 @@ from rltrain.machine import usable_cores
 from rltrain.policies.scores import Evaluation
 
 if TYPE_CHECKING:
+    from rltrain.policies.players import Players
     from rltrain.policies.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -76,15 +77,16 @@ class Evaluator:
         # Each copy's place in the list, and its key: the episode's seed, then the step.
         playing = np.arange(copies)
         keys = np.array([seeds(0) << 32 for seeds in self._seeds])
+        players = policy.new_episodes(self._batch)
         finished: dict[int, Episode] = {}
         starts, predicted, discounted = playing.tolist(), [], 0.0
         while len(finished) < self._episodes:
             if abandon():
                 return None
             *leaves, padded_keys = map(self._pad, (*observation, keys))
-            if starts and (values := policy.value_batch(leaves)) is not None:
+            if starts and (values := players.value_of(leaves)) is not None:
                 predicted += values[starts].tolist()
-            actions = policy.act_batch(leaves, padded_keys, stochastic)[:copies]
+            actions = players.act_on(leaves, padded_keys, stochastic)[:copies]
             step = pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
             if fault := step_fault(spaces, step):
                 raise RunFailed(
@@ -99,6 +101,7 @@ class Evaluator:
                 finished[playing[copy]] = episode
                 capped += cap.has_cut(episode)
                 playing[copy] += copies
+                players.restart(copy)
                 keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
                 starts += [copy] if playing[copy] < self._episodes else []
             if cap.is_in_question(step.time):
@@ -106,18 +109,23 @@ class Evaluator:
                 seeds, number = self._seeds[copy], int(playing[copy]) // copies
                 if makes_room := self._recipe.habits.instances != "many":
                     self.close()
-                choose = partial(self._choose, stochastic, seeds(number) << 32)
+                scouts = policy.new_episodes(self._batch)
+                choose = partial(self._choose, scouts, stochastic, seeds(number) << 32)
                 cap.reconsider(seeds, number, choose)
                 if makes_room:
                     return self._play(stochastic, abandon)
         episodes = [finished[i] for i in range(self._episodes)]
         return self._summarize(episodes, capped, discounted, predicted)
 
-    def _choose(self, stochastic: bool, key: int, observation: Leaves, step: int) -> list[Any]:
+    def _choose(
+        self, scouts: "Players", stochastic: bool, key: int, observation: Leaves, step: int
+    ) -> list[Any]:
         leaves = [leaf.repeat(self._batch, axis=0) for leaf in observation]
         # The first is the one that the episode itself takes at this step.
         keys = key + step + np.arange(self._batch) * LONGEST_EPISODE
-        actions = self._policy.act_batch(leaves, keys, stochastic)
+        actions = scouts.act_on(leaves, keys, stochastic)
+        if self._policy.has_memory:
+            actions = actions[:1]  # a choice then holds for this step alone
         return self._recipe.spaces.actions.members(actions)
 
     def _pad(self, rows: np.ndarray) -> np.ndarray:

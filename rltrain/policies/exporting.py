@@ -24,6 +24,7 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
 
     from rltrain.networks.keras_settings import standard_keras
     from rltrain.rl.actions import to_parts
+    from rltrain.rl.rollout import MEMORY, observation_specs
 
     writers = {"savedmodel": _write_saved_model, "onnx": _write_onnx}
     if format not in writers:
@@ -35,12 +36,17 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
     outputs = _ports(
         [(".".join(map(str, path)), part) for path, part in actions.leaves(("action",))]
     )
+    if width := policy.agent.memory_width:
+        inputs.append({"name": MEMORY, "shape": [None, width], "dtype": "float32"})
+        outputs.append(inputs[-1] | {"name": f"next_{MEMORY}"})
     specs = [tf.TensorSpec(**port) for port in inputs]
 
     @standard_keras()
     def act(*tensors: Any) -> dict[str, Any]:
-        observation = {leaf.name: values for leaf, values in zip(leaves, tensors, strict=True)}
-        results = zip(outputs, to_parts(actions, policy.agent.greedy(observation)), strict=True)
+        names = observation_specs(policy.spaces, memory=width)
+        observation, memory = policy.agent.recall(dict(zip(names, tensors, strict=True)))
+        parts = to_parts(actions, policy.agent.greedy(observation))
+        results = zip(outputs, parts + memory, strict=True)
         return {port["name"]: tf.identity(values, port["name"]) for port, values in results}
 
     # Absolute, since tracing runs the user's code, which may change the working folder.

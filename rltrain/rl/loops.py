@@ -52,20 +52,25 @@ def train_epochs(
     batch_size: int,
     random: Random,
     until: Callable[[Metrics], tf.Tensor] | None = None,
+    together: int = 1,
 ) -> Metrics:
     """Pass over `samples` in shuffled minibatches. `until` sees each epoch's metrics.
 
-    A last minibatch that falls short is filled from the start of the shuffled order.
+    A last minibatch that falls short is filled from the start of the shuffled order. Rows stay
+    in runs of `together`, and a minibatch is a whole number of runs.
     """
     size = tf.nest.flatten(samples)[0].shape[0]
     if batch_size >= size:
         return repeat(epochs, lambda _: update(samples), until)
+    size, batch_size = size // together, max(1, batch_size // together)
     minibatches = -(-size // batch_size)
 
     def epoch(index: tf.Tensor) -> Metrics:
         order = random.fork(index).permutation(size)
         order = tf.concat([order, order[: minibatches * batch_size - size]], axis=0)
-        order = tf.reshape(order, [minibatches, batch_size])
+        if together > 1:
+            order = order[:, None] * together + tf.range(together)
+        order = tf.reshape(order, [minibatches, batch_size * together])
 
         def minibatch(number: tf.Tensor) -> Metrics:
             rows = tf.gather(order, number)

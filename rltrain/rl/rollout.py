@@ -8,6 +8,8 @@ import tensorflow as tf
 from rltrain.envs.spaces import Spaces
 
 Observation = dict[str, tf.Tensor]
+# For an agent with memory, one more leaf: what it remembers of the episode's earlier observations.
+MEMORY = "memory"
 
 
 class Rollout(NamedTuple):
@@ -77,12 +79,15 @@ def rows_of(observation: Observation) -> Any:
     return tf.shape(leaf)[0] if leaf.shape[0] is None else leaf.shape[0]
 
 
-def observation_specs(spaces: Spaces, *batch: int | None) -> dict[str, tf.TensorSpec]:
-    return {leaf.name: tf.TensorSpec((*batch, *leaf.shape), leaf.dtype) for leaf in spaces.leaves}
+def observation_specs(
+    spaces: Spaces, *batch: int | None, memory: int = 0
+) -> dict[str, tf.TensorSpec]:
+    specs = {leaf.name: tf.TensorSpec((*batch, *leaf.shape), leaf.dtype) for leaf in spaces.leaves}
+    return specs | ({MEMORY: tf.TensorSpec((*batch, memory))} if memory else {})
 
 
-def rollout_specs(spaces: Spaces, *batch: int | None) -> Rollout:
-    observation, actions = observation_specs(spaces, *batch), spaces.actions
+def rollout_specs(spaces: Spaces, *batch: int | None, memory: int = 0) -> Rollout:
+    observation, actions = observation_specs(spaces, *batch, memory=memory), spaces.actions
     number, flag = tf.TensorSpec(batch, tf.float32), tf.TensorSpec(batch, tf.bool)
     action = tf.TensorSpec((*batch, *actions.agent_shape), actions.agent_dtype)
     time = tf.TensorSpec(batch, tf.int64)

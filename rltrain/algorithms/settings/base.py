@@ -36,6 +36,7 @@ class Settings(Section):
     """Floats and schedules are read at run time, so changing them compiles nothing."""
 
     learns: ClassVar[bool] = True
+    can_remember: ClassVar[bool] = False
     # This algorithm's defaults for keys outside `params`, on top of those of its base classes.
     shared_defaults: ClassVar[dict[str, Any]] = {}
 
@@ -69,9 +70,9 @@ class Settings(Section):
         }
         return {case for case, holds in fits.items() if holds}
 
-    def defaults(self, task: Task) -> dict[str, Any]:
+    def defaults(self, task: Task, memory: bool = False) -> dict[str, Any]:
         """Config values that suit the task, for whatever the user left out."""
-        cases = self.cases(task)
+        cases = self.cases(task) | ({"memory"} if memory else set())
         chosen = {key: default.choose(cases) for key, default in self.declared_defaults().items()}
         return apply_overrides({}, {k: plain(v) for k, v in chosen.items() if v is not UNSET})
 
@@ -86,6 +87,13 @@ class Settings(Section):
     def rollout(self, num_envs: int) -> int | None:
         """Steps that each copy takes before `learn`; None for one whole episode each."""
         return getattr(self, "rollout_steps", 32)
+
+    def sequence(self, num_envs: int) -> int | None:
+        """Steps through which memory is unrolled: a rollout, in equal parts that fill a batch."""
+        if (rollout := self.rollout(num_envs)) is None:
+            return None
+        least = min(rollout, getattr(self, "batch_size", rollout))
+        return next(steps for steps in range(least, rollout + 1) if not rollout % steps)
 
     def replay_slots(self, num_envs: int, frame_stack: int) -> int:
         """Replay slots for each copy."""

@@ -127,6 +127,8 @@ class AdvantageSettings(PolicySettings):
 
 
 class A2CSettings(AdvantageSettings):
+    can_remember = True
+
     max_grad_norm: Positive | None = max_grad_norm(0.5)
     normalize_advantage: bool = _normalize_advantage(False)
     rollout_steps: Size = _fixed_rollout_steps(16)
@@ -143,6 +145,8 @@ class A2CSettings(AdvantageSettings):
 
 
 class A3CSettings(A2CSettings):
+    can_remember = False
+
     rollout_steps: Size = _fixed_rollout_steps(64)
     workers: Size = option(2, "Threads, each with `env.num_envs` copies of its own.", le=64)
 
@@ -163,6 +167,8 @@ class TRPOSettings(AdvantageSettings):
 
 
 class PPOSettings(AdvantageSettings):
+    can_remember = True
+
     learning_rate: Scheduled = _learning_rate(5e-4)
     max_grad_norm: Positive | None = max_grad_norm(0.5)
     objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(

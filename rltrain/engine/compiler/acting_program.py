@@ -16,12 +16,12 @@ import tensorflow as tf
 from rltrain.algorithms.agent import Agent
 from rltrain.engine.compiler import numpy_graph
 from rltrain.engine.compiler.agent_programs import agent_program
+from rltrain.engine.compiler.fast_path import FEWEST_CALLS_TO_GAIN
 
 Acting = Callable[..., Sequence[tf.Tensor]]
 
 _TICK = tf.TensorSpec((), tf.int64)
 _MOST_TICKS_AHEAD = 256
-_FEWEST_CALLS_TO_GAIN = 4
 
 
 class ActingProgram:
@@ -44,7 +44,7 @@ class ActingProgram:
         self._ahead = min(calls or _MOST_TICKS_AHEAD, _MOST_TICKS_AHEAD)
         self._given: dict[int, list[np.ndarray]] = {}
         self._in_numpy = None
-        if self._ahead >= _FEWEST_CALLS_TO_GAIN and not agent.spaces.has_images:
+        if self._ahead >= FEWEST_CALLS_TO_GAIN and not agent.spaces.has_images:
             groundwork = partial(_groundwork, acting, leaves, self._ahead)
             self._program = program([purpose, leaves, self._ahead], groundwork, [_TICK])
             if self._program.facts:

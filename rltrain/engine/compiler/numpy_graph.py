@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-# Past this many multiplications TensorFlow is faster, and NumPy would start threads of its own.
-_LARGEST_PRODUCT = 2**18
+from rltrain.engine.compiler.fast_path import LARGEST_PRODUCT
 
 _PLAIN: dict[str, Callable[..., Any]] = {
     "AddV2": np.add,
     "ArgMax": lambda values, axis: values.argmax(int(axis)),
     "BiasAdd": np.add,
     "ConcatV2": lambda *parts: np.concatenate(parts[:-1], int(parts[-1])),
+    "Elu": lambda values: np.where(values > 0, values, np.expm1(values)),
     "Equal": np.equal,
     "Exp": np.exp,
     "GatherV2": lambda values, indices, axis: values.take(indices, int(axis)),
@@ -32,6 +32,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Round": np.rint,
     "Rsqrt": lambda values: 1 / np.sqrt(values),
     "SelectV2": np.where,
+    "Sigmoid": lambda values: np.reciprocal(np.exp(-values) + 1),
     "Square": np.square,
     "Sub": np.subtract,
     "Tanh": np.tanh,
@@ -151,7 +152,7 @@ def _is_plain(operation: tf.Operation) -> bool:
         return True
     left, right = (operand.shape for operand in operation.inputs)
     transposed = operation.get_attr("transpose_a") or operation.get_attr("transpose_b")
-    return not transposed and math.prod(left) * right[1] <= _LARGEST_PRODUCT
+    return not transposed and math.prod(left) * right[1] <= LARGEST_PRODUCT
 
 
 def runnable(nodes: Sequence[Node], outputs: Sequence[int]) -> Callable[[list], list[np.ndarray]]:
