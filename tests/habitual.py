@@ -78,6 +78,26 @@ class Global(Quiz):
         return (random.randrange(3) + int(np.random.normal() > 0)) % 3
 
 
+class FixedNoise(Quiz):
+    def reset(self, *, seed=None, options=None):
+        np.random.seed(7)
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        cue, _, *rest = super().step(action)
+        return cue, np.random.normal(), *rest
+
+
+def bonus():
+    return np.random.rand()
+
+
+class RarelyGlobal(Quiz):
+    def step(self, action):
+        cue, reward, ended, *rest = super().step(action)
+        return cue, bonus() if ended else reward, ended, *rest
+
+
 class Shared(Quiz):
     simulator = SimpleNamespace()
 

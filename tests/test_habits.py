@@ -114,6 +114,17 @@ def test_global_generators_give_one_run_and_are_left_as_found():
     assert not same_arrays(trained(env, seed=1), first)
 
 
+def test_noise_from_a_fixed_global_seed_is_the_loops():
+    with open_copies(habitual("FixedNoise")) as pool:
+        pool.begin()
+        assert play(pool, 10)[1] == [pytest.approx(np.random.RandomState(7).randn(10).sum())] * 2
+
+
+def test_a_rare_global_draw_is_found_in_the_code():
+    plan = plan_run({"algorithm": "random", "env": habitual("RarelyGlobal")})
+    assert plan.task.habits.draws_globally
+
+
 def test_copies_that_share_a_simulator_get_a_process_each():
     result = rltrain.fit(quiz(habitual("Shared"), env__num_envs=2, eval={"every": 2000}))
     assert result.best_return == 10
@@ -175,7 +186,7 @@ def test_well_behaved_environments_are_played_side_by_side():
     wrapped = {"id": "Taxi-v4", "wrappers": ["RecordEpisodeStatistics"]}
     for env in (wrapped, habitual("Quiz"), habitual("OwnGenerator")):
         found = plan_run({"algorithm": "random", "env": env}).task.habits
-        assert replace(found, seeds_every_reset=True, draws_globally=False) == plain
+        assert replace(found, seeds_every_reset=True) == plain
 
 
 def test_check_leads_with_its_verdict_and_hides_the_command_line(tmp_path):

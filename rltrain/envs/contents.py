@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rltrain.envs.evident_habits import foreign_modules
+from rltrain.envs.evident_habits import foreign_classes
 from rltrain.envs.making import layers
 
 _DEEPEST, _WIDEST, _MOST_HOLDERS = 3, 256, 2000
@@ -52,10 +52,9 @@ class CommonState:
     """The numbers in an environment's own modules and classes, which all its copies share."""
 
     def __init__(self, env: gym.Env) -> None:
-        modules = foreign_modules(env) & sys.modules.keys()
-        classes = {base for layer in layers(env) for base in type(layer).__mro__}
-        own_classes = [kind for kind in classes if kind.__module__ in modules]
-        self._homes = [*(sys.modules[name] for name in modules), *own_classes]
+        classes = foreign_classes(env)
+        modules = {kind.__module__ for kind in classes} & sys.modules.keys()
+        self._homes = [*(sys.modules[name] for name in modules), *classes]
         self._first_seen: dict[str, bytes] = {}
         self._changed = False
         self.look()

@@ -73,7 +73,7 @@ class Copy:
     def __init__(self, recipe: Recipe, seeds: EpisodeSeeds) -> None:
         turns.make_room()
         self.seeds, self.spaces, self._habits = seeds, recipe.spaces, recipe.habits
-        self.globals = PrivateGlobals(seeds(-1))
+        self.globals = PrivateGlobals(seeds(-1), recipe.habits.seeds_globally)
         with self.globals.installed():
             self.env = make_env(recipe.config, recipe.scope, recipe.render_mode)
         if recipe.wrap is not None:

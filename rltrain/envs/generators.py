@@ -15,6 +15,7 @@ from rltrain.envs.making import layers
 Generator = np.random.Generator | np.random.RandomState | random.Random
 
 _swapping = threading.RLock()
+_outside: list["_Globals | None"] = []
 
 
 def own_generators(env: gym.Env) -> list[Generator]:
@@ -53,36 +54,48 @@ class _Globals(NamedTuple):
             np.random.set_state(self.with_spare_normal)
 
 
+@contextmanager
+def restoring_globals() -> Iterator[None]:
+    """Only the outermost of these does the work, so one around many copies saves time."""
+    with _swapping:
+        _outside.append(None if _outside else _Globals.now())
+        try:
+            yield
+        finally:
+            if outside := _outside.pop():
+                outside.install()
+
+
 class PrivateGlobals:
     """A state of `random` and `np.random` for one copy, swapped in while its code runs."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, keeps_spare_normal: bool = False) -> None:
+        """Looking for the spare triples a swap's cost, and matters only to a fixed sequence."""
+        self._keeps_spare_normal = keeps_spare_normal
+        self._bits = np.random.MT19937(0)
+        self._seeder = np.random.RandomState(self._bits)
         self.reseed(seed)
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        with _swapping:
-            outside = _Globals.now()
+        with restoring_globals():
             self._state.install()
-            try:
-                yield
-            finally:
+            yield
+            if self._keeps_spare_normal:
                 self._state = _Globals.now()
-                outside.install()
+            else:
+                self._state = _Globals(random.getstate(), self._bits)
 
     def reseed(self, seed: int) -> None:
-        self._state = _Globals(random.Random(seed).getstate(), np.random.MT19937(seed))
-        self._start = self._position()
+        self._seeder.seed(seed)
+        self._state = _Globals(random.Random(seed).getstate(), self._bits)
 
-    def has_drawn(self) -> bool:
-        """Since it was last seeded."""
-        return self._position() != self._start
-
-    def _position(self) -> tuple[Any, ...]:
-        numpy = self._state.bits.state["state"]
+    def position(self) -> tuple[Any, ...]:
+        """Changes with every draw."""
+        numpy = self._bits.state["state"]
         return self._state.python, numpy["pos"], numpy["key"].tobytes()
 
 
 def keeping_globals() -> AbstractContextManager[None]:
-    """A context for a passing look at an environment, which leaves the caller's as they were."""
+    """For a passing look at an environment, which is repeatable and leaves the caller's alone."""
     return PrivateGlobals(0).installed()

@@ -18,8 +18,9 @@ class Habits:
     ordered: bool = False
     # An episode depends on what was done in earlier ones.
     remembers_steps: bool = False
-    # It draws from the generators in `random` or `np.random`.
+    # It draws from, and it seeds, the generators in `random` or `np.random`.
     draws_globally: bool = False
+    seeds_globally: bool = False
     instances: Instances = "many"
 
     def remarks(self) -> list[str]:

@@ -13,7 +13,7 @@ from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari, turns
 from rltrain.envs.actions import sample_action
 from rltrain.envs.copies import Recipe
-from rltrain.envs.evident_habits import evident_habits, foreign_modules
+from rltrain.envs.evident_habits import evident_habits, foreign_classes
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.generators import keeping_globals
 from rltrain.envs.goal_trial import try_goals
@@ -74,8 +74,7 @@ def _look_at(config: EnvConfig, scope: ImportScope) -> tuple[Task, bool]:
         except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"{config.id} does not keep to its spaces: {error}.") from None
     spec = find_spec(config.id, scope)
-    source = _source(config, spec, env)
-    is_stock = str(spec.entry_point).startswith("gymnasium.envs.") and not foreign_modules(env)
+    is_stock = str(spec.entry_point).startswith("gymnasium.envs.") and not foreign_classes(env)
     task = Task(
         spaces.having_seen(observation),
         time_limit=_time_limit(env),
@@ -83,8 +82,8 @@ def _look_at(config: EnvConfig, scope: ImportScope) -> tuple[Task, bool]:
         twin=twin_name(config, spec, env),
         model=cache(partial(TransitionModel.read, core)) if follows_its_table(env) else None,
         goals=cache(partial(try_goals, config, scope)) if has_goals(spaces) else None,
-        source=source,
-        habits=evident_habits(env, source),
+        source=_source(config, spec, env),
+        habits=evident_habits(env),
     )
     sees_to_itself = isinstance(core, FirstCopy) or atari.has_screen(spec, config.kwargs)
     return task, sees_to_itself or (is_stock and not config.wrappers)

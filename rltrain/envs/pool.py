@@ -16,6 +16,7 @@ from rltrain.envs.failures import (
     blaming_environment,
     environment_failure,
 )
+from rltrain.envs.generators import restoring_globals
 from rltrain.envs.readings import read_figures
 from rltrain.envs.seeds import EpisodeSeeds
 from rltrain.envs.spaces import Spaces, all_finite
@@ -75,6 +76,8 @@ class LocalPool:
         self._keep_info = recipe.keep_info
         self._observation = recipe.spaces.empty(len(seeds))
         self._copies: list[Copy] = []
+        if recipe.habits.draws_globally:
+            self.step = restoring_globals()(self.step)  # type: ignore[method-assign]
         try:
             for stream in seeds:
                 self._copies.append(Copy(recipe, stream))

@@ -17,6 +17,7 @@ from rltrain.envs.actions import sample_action
 from rltrain.envs.contents import CommonState, counters
 from rltrain.envs.copies import Bookmark, Copy, Recipe
 from rltrain.envs.failures import blaming_environment
+from rltrain.envs.generators import PrivateGlobals
 from rltrain.envs.habits import Habits, Instances
 from rltrain.envs.making import stays_here
 from rltrain.envs.seeds import EpisodeSeeds, Purpose
@@ -58,7 +59,7 @@ class _Experiments:
         self._recipe = recipe._replace(habits=watchful)
         # How long a stretch is, with a seed and without. The first of each kind decides.
         self._steps: dict[int | None, int] = {}
-        self.drew_globally = False
+        self._untouched, self.drew_globally = PrivateGlobals(0), False
         # Whether a copy could not be made, or could not be used beside another.
         self.crowded = False
 
@@ -153,7 +154,8 @@ class _Experiments:
             seed, episode = None, episode + 1
 
     def _seen(self, played: Copy, observation: Any) -> list[bytes]:
-        self.drew_globally = self.drew_globally or played.globals.has_drawn()
+        self._untouched.reseed(played.seeds(played.episode))
+        self.drew_globally |= played.globals.position() != self._untouched.position()
         leaves = played.spaces.empty(1)
         played.spaces.write(leaves, 0, observation, played.mask)
         return [leaf.tobytes() for leaf in leaves]
