@@ -206,7 +206,7 @@ def test_a_study_does_not_take_its_code_from_its_folder():
 
 
 def test_training_returns_that_were_cut_are_marked_and_an_idle_cap_is_refused():
-    cut = rltrain.fit(wager(algorithm="monte_carlo", env__episode_cap=3, eval__every=0))
+    cut = rltrain.fit(wager(env__episode_cap=3, eval__every=0), {"algorithm": "monte_carlo"})
     assert cut.capped >= 20
     limited = {"env.max_episode_steps": 4, "env.episode_cap": 2}
     with pytest.raises(rltrain.InputError, match=r"env\.episode_cap: has no effect"):
@@ -220,3 +220,16 @@ def test_the_modules_of_evaluation_and_callbacks_travel_to_workers():
     Path("hooks.py").write_text("import rltrain\nclass Hook(rltrain.Callback): ...\n")
     plan = plan_run(wager(eval__env="held_out:Later", callbacks="hooks:Hook"))
     assert {"held_out.py", "hooks.py"} <= {path.name for path in own_modules(plan, Path.cwd())}
+
+
+def test_what_a_strangers_callback_set_is_not_repeated_if_it_could_name_a_file(monkeypatch):
+    class Redirects(rltrain.Callback):
+        def on_log(self, run, row):
+            run.set("metadata", {"folder": "notes/today"})
+
+    rltrain.fit(wager(), callbacks=[Redirects()], out="run", callback=stop_after(28))
+    monkeypatch.setenv("RLTRAIN_DATA_DIR", str(Path("someone else").absolute()))
+    with pytest.raises(rltrain.InputError, match=r"not trained here.*notes/today"):
+        rltrain.fit(wager(callbacks=[]), out="run", resume=True)
+    trusted = rltrain.resume("run", {"callbacks": []}, import_paths=[REPOSITORY / "tests"])
+    assert trusted.status == "completed"

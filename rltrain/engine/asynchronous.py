@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from rltrain.engine.averages import Averages
 from rltrain.engine.compiler.agent_programs import agent_program, uses_xla
-from rltrain.engine.runner import Pause
+from rltrain.engine.runner import CopiesJob, Pause
 from rltrain.envs.hangs import is_given_up
 from rltrain.envs.seeds import derive_seed
 from rltrain.rl.state import Stateful
@@ -115,6 +115,10 @@ class AsynchronousRunner(Stateful):
         }
         return agent_program(self.agent, "exchange", exchange, [], variables, uses_xla(self.agent))
 
+    def on_copies(self, job: CopiesJob) -> list[Any]:
+        parts = self._on_each_thread(lambda number: self.workers[number].on_copies(job))
+        return [answer for part in parts for answer in part]
+
     def snapshot(self) -> dict[str, np.ndarray]:
         parts = [worker.snapshot() for worker in self.workers]
         return {
@@ -138,8 +142,8 @@ class AsynchronousRunner(Stateful):
                     closing.callback(worker.close)
             self._on_each_thread(lambda number: self.workers[number].close())
 
-    def _on_each_thread(self, job: Callable[[int], object]) -> None:
+    def _on_each_thread(self, job: Callable[[int], object]) -> list[Any]:
         threads = self._threads[: len(self.workers)]
         futures = {t: t.submit(partial(job, number)) for number, t in enumerate(threads)}
-        for future in [future for thread, future in futures.items() if thread.wait_for(future)]:
-            future.result()
+        done = [future for thread, future in futures.items() if thread.wait_for(future)]
+        return [future.result() for future in done]

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 RETURN = "train/return"
 LENGTH = "train/length"
+# Episodes that were cut at the cap. Its weight is their number.
+CAPPED = "train/capped"
 
 
 class Averages:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rltrain.engine.averages import LENGTH, RETURN, Averages
+from rltrain.engine.averages import CAPPED, LENGTH, RETURN, Averages
 from rltrain.engine.compiler.acting_program import ActingProgram
 from rltrain.engine.learner import Learner
 from rltrain.engine.rows import Columns, Row
@@ -167,6 +167,7 @@ class Collector:
         for key, figure in episode.info.items():
             averages.add(f"train/info/{key}", figure)
         if self._cap.has_cut(episode):
+            averages.add(CAPPED, 1)
             self._cap.warn_once()
         if self._playing:
             self._playing[episode.copy] = False

@@ -9,16 +9,16 @@ import numpy as np
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
-from rltrain.engine.averages import LENGTH, RETURN, Averages
+from rltrain.engine.averages import CAPPED, LENGTH, RETURN, Averages
 from rltrain.engine.compiler.agent_programs import agent_program
 from rltrain.engine.learner import Learner
-from rltrain.engine.runner import Pause, Rollouts
+from rltrain.engine.runner import CopiesJob, Pause, Rollouts
 from rltrain.envs.episode_cap import EpisodeCap
 from rltrain.envs.task import Task
 from rltrain.envs.twins import TOY_TEXT, classic
 from rltrain.envs.twins.base import Twin
 from rltrain.envs.twins.toy_text import ToyText
-from rltrain.errors import RunFailed
+from rltrain.errors import InputError, RunFailed
 from rltrain.networks.network import Network
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.rl.rollout import MEMORY, Observation, Rollout, rollout_specs
@@ -86,10 +86,17 @@ class CompiledRunner(Learner):
             averages.add(RETURN, total_reward, count)
             averages.add(LENGTH, length, count)
             if cut and self._cap.steps:
+                averages.add(CAPPED, cut, cut)
                 self._cap.warn_once()
             if self.steps >= until:
                 break
         return averages
+
+    def on_copies(self, job: CopiesJob) -> list[Any]:
+        raise InputError(
+            "A callback asked for the environment's copies, and a compiled twin has none. "
+            "Train with env.compiled=false."
+        )
 
     def close(self) -> None:
         """A twin holds nothing that needs closing."""

@@ -12,7 +12,7 @@ from rltrain.engine.collector import Collector, OpenPool
 from rltrain.engine.compiler.agent_programs import agent_program
 from rltrain.engine.learner import Learner
 from rltrain.engine.rows import Columns
-from rltrain.engine.runner import Pause, Rollouts
+from rltrain.engine.runner import CopiesJob, Pause, Rollouts
 from rltrain.rl.loops import MAX_METRICS
 from rltrain.runs.tensor_file import TensorFile
 
@@ -44,6 +44,9 @@ class HostedRunner(Learner):
                 break
         self.count(self._learn.facts, reports, averages)
         return averages
+
+    def on_copies(self, job: CopiesJob) -> list[Any]:
+        return job(self._collector)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return super().snapshot() | self._collector.snapshot()

@@ -1,7 +1,7 @@
 """What the training loop drives, and what a runner is told."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +11,8 @@ from rltrain.envs.copies import Recipe
 from rltrain.runs.tensor_file import TensorFile
 
 Pause = Callable[[], bool]
+# Given a `Collector`, it returns something for each of its copies.
+CopiesJob = Callable[[Any], list[Any]]
 
 
 class Rollouts(NamedTuple):
@@ -42,6 +44,9 @@ class Runner(Protocol):
 
         Where it stops has no effect on what follows.
         """
+
+    def on_copies(self, job: CopiesJob) -> list[Any]:
+        """Do the job where the copies that train may be used."""
 
     def variables(self) -> dict[str, tf.Variable]: ...
 

@@ -8,7 +8,8 @@ from rltrain.config import yaml_text
 from rltrain.errors import InputError
 from rltrain.runs.tensor_file import FORMAT, TensorFile, peek
 
-_SCORES = ("seconds", "best_return", "final_return")
+_ENDINGS = ("solved_under", "stopped_under")
+_SCORES = ("best_score", "final_score", "seconds", "best_return", "final_return")
 
 
 def record_from_checkpoints(folder: Path) -> dict[str, Any] | None:
@@ -21,7 +22,7 @@ def record_from_checkpoints(folder: Path) -> dict[str, Any] | None:
             total = yaml_text.parse(text, str(path))[0]["total_steps"]
             state = peek(path.with_name(path.name.replace("policy", "state")))
             board = state.get("ledger", {})
-            finished = board and (steps >= total or board["solved_under"] == total)
+            finished = board and (steps >= total or total in map(board.get, _ENDINGS))
             return {
                 **state.get("record", {}),
                 "format": FORMAT,

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rltrain.callback import Callback
 from rltrain.config.schema import Config
 from rltrain.engine.runner import Runner
 from rltrain.envs.failures import blaming_callback
+from rltrain.envs.orders import Order
 from rltrain.errors import RltrainError
 from rltrain.planning.plan import Plan
 from rltrain.planning.watching import callback_class
@@ -61,17 +63,19 @@ class Run:
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of each copy that trains. Returns what each returned."""
-        args, kwargs = _as_saved(args), _as_saved(kwargs)
-        return self._runner.on_copies(lambda pool: pool.call(name, *args, **kwargs))
+        return self._give(Order(name, _as_saved(args), _as_saved(kwargs)))
 
     def set(self, name: str, value: Any) -> None:
         """Set an attribute of each copy that trains."""
-        value = _as_saved(value)
-        self._runner.on_copies(lambda pool: pool.set(name, value) or [])
+        self._give(Order(name, [_as_saved(value)], assigns=True))
 
     def get(self, name: str) -> list[Any]:
         """An attribute of each copy that trains."""
-        return self._runner.on_copies(lambda pool: pool.get(name))
+        read = methodcaller("get_wrapper_attr", name)
+        return self._runner.on_copies(lambda copies: copies.run(read))
+
+    def _give(self, order: Order) -> list[Any]:
+        return self._runner.on_copies(lambda copies: copies.give(order))
 
 
 class Callbacks:

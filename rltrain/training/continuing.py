@@ -1,13 +1,15 @@
 """Whether a folder holds the run that is asked for, and what may change when it goes on."""
 
+import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rltrain.config import yaml_text
-from rltrain.config.claims import texts
+from rltrain.config.claims import may_reach_out, texts
 from rltrain.config.fields import Role
+from rltrain.config.imports import ImportScope
 from rltrain.config.loading import Document, parse_document
 from rltrain.config.objects import is_description
 from rltrain.config.overrides import flatten, long_form
@@ -16,6 +18,7 @@ from rltrain.config.saved_settings import differences, is_among, presumably_give
 from rltrain.config.schema import EvalConfig
 from rltrain.errors import InputError
 from rltrain.planning.plan import Plan
+from rltrain.runs import own_runs
 from rltrain.runs.folder import RunFolder
 
 NAMING_ENVIRONMENT = ("env.id", "env.kwargs", "env.wrappers")
@@ -133,6 +136,26 @@ def require_same_start(run: RunFolder, init_from: Path) -> None:
         f"{run} holds a different run: it did not start from {init_from}. "
         "Drop --init-from to continue it, or choose another --out."
     )
+
+
+def require_harmless_orders(run: RunFolder, scope: ImportScope) -> None:
+    """Resuming repeats what callbacks called and set on the copies. A stranger chose that too."""
+    from rltrain.runs.checkpoints import Checkpoints
+
+    run_id, settings = run.read_record()["id"], as_written(run).values
+    saved = scope.saved or own_runs.scope_for(run_id, run.path, (), settings).saved
+    if saved is None or saved.trained_here or saved.import_paths:
+        return
+    if (state := Checkpoints(run).newest_state()) is None:
+        return
+    logs = [state.read(name).tobytes() for name in state.shapes if name.endswith("/orders")]
+    for *_, (name, *arguments) in (entry for text in logs for entry in json.loads(text)):
+        for key, text in filter(may_reach_out, texts(arguments, name)):
+            raise InputError(
+                f"This run was not trained here, and it gives its environment {key}={text!r}, "
+                "which could write files or run a program. If you trust the run, use "
+                f"rltrain resume {run} --import-path DIR; any folder will do."
+            )
 
 
 def _settings(run: RunFolder, plan: Plan) -> tuple[dict[str, Any], dict[str, Any], set[str]]:

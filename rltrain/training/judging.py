@@ -32,7 +32,8 @@ class Judge:
         self._folder, self._policy, self._saver, self._board = folder, policy, saver, board
         self._evaluator = None
         if plan.config.eval.every:
-            env, task = plan.evaluated
+            # A resumed run's own task is as the run first found it.
+            env, task = plan.evaluated if plan.config.eval.env else (plan.evaluated.env, plan.task)
             spaces = plan.task.spaces.with_mask(task.spaces.masked)
             recipe = Recipe.of(env, plan.scope, task)._replace(spaces=spaces)
             self._evaluator = Evaluator(
@@ -82,7 +83,7 @@ class Judge:
         board = self._board
         if not self._config.eval.every:
             board.final_score = board.final_return = board.recent_training_return()
-            board.final_capped = 0
+            board.final_capped = board.recent_capped()
         if not board.evaluated:
             board.best_score = board.best_return = board.final_return
             board.evaluated_at = 0

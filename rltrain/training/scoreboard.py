@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from rltrain.engine.averages import RETURN, Averages
+from rltrain.engine.averages import CAPPED, RETURN, Averages
 from rltrain.policies.scores import Evaluation
 
 _RECENT_EPISODES = 20
@@ -35,7 +35,7 @@ class Scoreboard:
     log_lengths: list[int] = field(default_factory=lambda: [0, 0])
     unlogged: dict[str, list[float]] = field(default_factory=dict)
     newest_metrics: dict[str, float] = field(default_factory=dict)
-    # Total return and number of episodes, for each of the last few rows.
+    # Total return, episodes, and those of them that were cut, for each of the last few rows.
     recent: list[list[float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -67,14 +67,18 @@ class Scoreboard:
     def close_row(self) -> dict[str, float]:
         """The means since the last row."""
         averages, self.unlogged = Averages(self.unlogged), {}
+        cut = averages.sums.get(CAPPED, [0])[0]
         if RETURN in averages.sums:
-            self.recent.append(averages.sums[RETURN])
-            while sum(count for _, count in self.recent[1:]) >= _RECENT_EPISODES:
+            self.recent.append([*averages.sums[RETURN], cut])
+            while sum(row[1] for row in self.recent[1:]) >= _RECENT_EPISODES:
                 del self.recent[0]
-        return averages.means()
+        return averages.means() | ({CAPPED: cut} if cut else {})
+
+    def recent_capped(self) -> int:
+        return int(sum(sum(row[2:]) for row in self.recent) + self.unlogged.get(CAPPED, [0])[0])
 
     def recent_training_return(self) -> float | None:
         averages = Averages()
-        for total, count in (*self.recent, self.unlogged.get(RETURN, (0, 0))):
+        for total, count, *_ in (*self.recent, self.unlogged.get(RETURN, (0, 0))):
             averages.add(RETURN, total, count)
         return averages.means().get(RETURN)

@@ -146,6 +146,7 @@ def _continue(
                 log.warning("%s changed after %s finished. Its scores are the old version's.",
                             edited, run)  # fmt: skip
         return before
+    continuing.require_harmless_orders(run, scope)
     checkpoints = Checkpoints(run)
     reached = max(checkpoints.by_step(STATE), default=None)
     if reached is None and (before.status == "completed" or checkpoints.by_step(POLICY)):

@@ -45,7 +45,8 @@ class Scoring:
         curve = read_curve(run_dir, scored_metric(self.evaluates, self.metric))
         if not (counted := curve[-1:] if self.score == "final" else curve):
             return None
-        cuts = [p.value for p in read_curve(run_dir, "eval/capped") if p.step >= counted[0].step]
+        capped = "eval/capped" if self.evaluates else "train/capped"
+        cuts = [p.value for p in read_curve(run_dir, capped) if p.step >= counted[0].step]
         return RunScore(fmean(point.value for point in counted), int(sum(cuts)))
 
     def at_end(self, run_dir: Path, result: FitResult) -> RunScore | None:
