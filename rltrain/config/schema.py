@@ -142,13 +142,13 @@ class EnvConfig(Section):
         None,
         "For hindsight replay, in place of the environment's own: `module:function`, or "
         "`{id, kwargs}`.",
-        role=Role.NONE,
+        role=Role.CODE,
         needs=[HINDSIGHT],
     )
     compute_terminated: NamedClass | None = option(
         None,
         "Likewise, whether a step would have ended the episode under another goal.",
-        role=Role.NONE,
+        role=Role.CODE,
         needs=[HINDSIGHT],
     )
     log_info: Annotated[list[str], _OneOrMany] = option(
