@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from rltrain.engine.averages import CAPPED, LENGTH, RETURN, Averages
 from rltrain.engine.compiler.acting_program import ActingProgram
+from rltrain.engine.gaps import Gaps, real_steps
 from rltrain.engine.learner import Learner
 from rltrain.engine.rows import Columns, Row
 from rltrain.engine.runner import Pause, Rollouts
@@ -52,6 +53,10 @@ class Collector:
         self._memory = agent.blank_memory(self._copies)
         # When collecting whole episodes, the copies that are still in theirs.
         self._playing = [True] * self._copies if length is None else None
+        self._gaps = None
+        if recipe.vector_size and length is not None:
+            for_replay = hasattr(agent.setup.settings, "buffer_size")
+            self._gaps = Gaps(columns, length, self._copies, for_replay)
         self._cap = EpisodeCap.of(recipe)
         self._seeds = training_seeds(int(learner.seed), self._copies)
         self._pool = open_pool(recipe, self._seeds)
@@ -59,17 +64,24 @@ class Collector:
     @property
     def pending_steps(self) -> int:
         if self._playing is None:
-            return len(self._rows) * self._copies
+            return (real_steps if self._gaps else len)(self._rows) * self._copies
         return sum(int(np.count_nonzero(row.time >= 0)) for row in self._rows)
+
+    @property
+    def holds_rows(self) -> bool:
+        return bool(self._rows)
 
     def collect(self, averages: Averages, pause: Pause) -> dict[str, np.ndarray] | None:
         """The columns of a rollout, or None if paused first."""
         rows, playing = self._rows, self._playing
-        while any(playing) if playing else len(rows) < (self._length or 0):
+        while any(playing) if playing else self._needs_rows():
             if pause() or not self._step(averages):
                 return None
-        columns = self._columns.stack(rows)
-        rows.clear()
+        if self._gaps:
+            columns = self._gaps.close(rows)
+        else:
+            columns = self._columns.stack(rows)
+            rows.clear()
         self._playing = playing and [True] * self._copies
         # Learning comes next.
         self._act.variables_changed()
@@ -104,6 +116,10 @@ class Collector:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _needs_rows(self) -> bool:
+        rows, length = self._rows, self._length or 0
+        return len(rows) < length or (self._gaps is not None and real_steps(rows) < length)
 
     def _begin(self) -> None:
         if (lost := self._pool.begin()) is not None:

@@ -26,6 +26,9 @@ class Gaps:
         """Take a rollout's columns out of `rows`."""
         columns = self._columns.stack(rows)
         real = columns["time"] >= 0
+        if len(rows) == self._length and not self._skipped.any():
+            rows.clear()
+            return columns
         steps = np.argsort(~real, axis=0, kind="stable")[: self._length]
         taken = steps, np.arange(real.shape[1])
         rollout = {name: column[taken] for name, column in columns.items()}

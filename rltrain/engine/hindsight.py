@@ -87,7 +87,7 @@ class HindsightRunner(HostedRunner):
             if any(moment.time == 0 or ends_piece(moment) for moment in moments):
                 self._due.add(copy)
             # A vector environment's spare steps either wait for the next rollout, or are dropped.
-            del self._infos[copy][: len(moments) if self.pending_steps else None]
+            del self._infos[copy][: len(moments) if self._collector.holds_rows else None]
         self._relabel_what_is_due()
 
     def _relabel_what_is_due(self) -> None:

@@ -38,6 +38,7 @@ class Recipe(NamedTuple):
     # Its transition table leaves nothing to chance, so a deterministic policy that loops is lost.
     deterministic: bool = False
     habits: Habits = Habits()
+    vector_size: int = 0  # of a natively vectorised environment
     keep_info: Callable[[dict[str, Any]], Any] | None = None  # what to pass on of each step's
 
     @classmethod
@@ -45,7 +46,8 @@ class Recipe(NamedTuple):
         cap = None if task.time_limit else config.cap
         model = task.model() if cap and task.model else None
         deterministic = model is not None and bool((model.probability.max(axis=-1) == 1).all())
-        return cls(config, scope, task.spaces, cap, deterministic=deterministic, habits=task.habits)
+        recipe = cls(config, scope, task.spaces, cap, deterministic=deterministic)
+        return recipe._replace(habits=task.habits, vector_size=task.vector_size)
 
     def for_training(self) -> "Recipe":
         if self.config.seeding == "auto":

@@ -70,17 +70,5 @@ class Loan(gym.Wrapper):
 
 
 class VectorLoan(VectorWrapper):
-    """Borrowers take turns, and each can tell when another has reset it."""
-
-    _last: ClassVar[dict[int, int]] = {}
-
-    @property
-    def was_taken(self) -> bool:
-        return self._last.get(id(self.env)) != id(self)
-
-    def reset(self, **arguments: Any) -> Any:
-        self._last[id(self.env)] = id(self)
-        return self.env.reset(**arguments)
-
     def close(self, **_: Any) -> None:
-        pass
+        """That is for its owner."""

@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.objects import Live, is_description, short_name
+from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari, envpools
 from rltrain.envs.copying import copy_or_loan
 from rltrain.errors import InputError, missing_extra, suggest
@@ -91,6 +92,13 @@ def creator_of(spec: EnvSpec) -> Any:
 
 def parameter(creator: Any, name: str) -> inspect.Parameter | None:
     return inspect.signature(creator).parameters.get(name)
+
+
+def takes_size(config: EnvConfig, scope: ImportScope) -> bool:
+    """Whether `env.num_envs` is passed on to a maker of vector environments."""
+    spec = find_spec(config.id, scope)
+    is_open = isinstance(spec, Unregistered) and "num_envs" not in config.kwargs
+    return is_open and parameter(creator_of(spec), "num_envs") is not None
 
 
 def accepts(creator: Any, name: str) -> bool:

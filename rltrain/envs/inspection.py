@@ -13,6 +13,7 @@ from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari, turns
 from rltrain.envs.actions import sample_action
 from rltrain.envs.copies import Recipe
+from rltrain.envs.creators import Unregistered, parameter
 from rltrain.envs.evident_habits import evident_habits, foreign_classes
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.generators import keeping_globals
@@ -27,7 +28,7 @@ from rltrain.envs.spaces import MASK, Spaces
 from rltrain.envs.stock import follows_its_table
 from rltrain.envs.task import Task
 from rltrain.envs.twins import twin_name
-from rltrain.envs.vectors import FirstCopy
+from rltrain.envs.vectors import FirstCopy, is_lent, parts_of
 from rltrain.errors import InputError
 
 
@@ -35,6 +36,10 @@ def environment_defaults(config: EnvConfig, scope: ImportScope) -> dict[str, Any
     """`env` settings that are standard for this kind of environment."""
     with keeping_globals(), blaming_environment():
         spec = find_spec(config.id, scope)
+    # A function's own number of copies, for a vector environment.
+    size = parameter(creator_of(spec), "num_envs") if isinstance(spec, Unregistered) else None
+    if size and isinstance(size.default, int) and size.default > 1:
+        return {"num_envs": size.default}
     return atari.DEFAULTS if atari.has_screen(spec, config.kwargs) else {}
 
 
@@ -85,8 +90,20 @@ def _look_at(config: EnvConfig, scope: ImportScope) -> tuple[Task, bool]:
         source=_source(config, spec, env),
         habits=evident_habits(env),
     )
-    sees_to_itself = isinstance(core, FirstCopy) or atari.has_screen(spec, config.kwargs)
+    if isinstance(core, FirstCopy):
+        return _as_vector(task, core), True
+    sees_to_itself = atari.has_screen(spec, config.kwargs)
     return task, sees_to_itself or (is_stock and not config.wrappers)
+
+
+def _as_vector(task: Task, view: FirstCopy) -> Task:
+    habits = replace(task.habits, seeds_every_reset=False)
+    return replace(
+        task,
+        vector_size=view.vector.num_envs,
+        reward_threshold=view.reward_threshold,
+        habits=replace(habits, instances="one") if is_lent(view.vector) else habits,
+    )
 
 
 def _source(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> dict[str, str]:
@@ -94,7 +111,9 @@ def _source(config: EnvConfig, spec: EnvSpec, env: gym.Env) -> dict[str, str]:
     modules = [path.strip().rpartition(":")[0] for path in paths if isinstance(path, str)]
     creator = creator_of(spec)
     creator = creator.func if isinstance(creator, partial) else creator
-    classes = [base for layer in layers(env) for base in type(layer).__mro__]
+    core = env.unwrapped
+    parts = [*layers(env), *(parts_of(core.vector) if isinstance(core, FirstCopy) else ())]
+    classes = [base for part in parts for base in type(part).__mro__]
     return digests(modules, [creator, *classes])
 
 

@@ -12,6 +12,7 @@ from rltrain.envs.copies import Bookmark, Recipe
 from rltrain.envs.orders import Order
 from rltrain.envs.pool import Leaves, OnEnv, Pool, Step
 from rltrain.envs.seeds import EpisodeSeeds
+from rltrain.envs.vector_training import RestartingPool
 from rltrain.envs.workers import open_pool
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class ResumablePool(Protocol):
 
 
 def open_resumable(recipe: Recipe, seeds: list[EpisodeSeeds]) -> ResumablePool:
-    return ReplayingPool(recipe, seeds)
+    return (RestartingPool if recipe.vector_size else ReplayingPool)(recipe, seeds)
 
 
 class ReplayingPool:

@@ -23,4 +23,6 @@ class Task:
     goals: "Callable[[], GoalRules | str] | None" = None
     # A digest of each of the user's own modules that the environment is made of.
     source: dict[str, str] = field(default_factory=dict)
+    # How many copies a natively vectorised environment had, when it was looked at.
+    vector_size: int = 0
     habits: Habits = field(default_factory=Habits)

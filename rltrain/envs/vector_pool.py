@@ -1,16 +1,21 @@
 """The copies of a natively vectorised environment, in any of Gymnasium's autoreset modes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
+from rltrain.envs import turns
+from rltrain.envs.copies import Recipe
 from rltrain.envs.failures import FAILURES, blaming_environment, environment_failure
+from rltrain.envs.generators import PrivateGlobals
 from rltrain.envs.making import make_env
-from rltrain.envs.pool import Episode, Leaves, Recipe, Step, report_closing
+from rltrain.envs.pool import Episode, Leaves, OnEnv, Step, report_closing
 from rltrain.envs.readings import read_figures
 from rltrain.envs.seeds import EpisodeSeeds, derive_seed
+from rltrain.envs.spaces import MASK
 from rltrain.envs.vectors import autoreset_mode, last_info_of, masks_of, resets_singly
 from rltrain.errors import InputError, RltrainError
 
@@ -22,65 +27,59 @@ class VectorPool:
     """
 
     def __init__(self, recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> None:
+        turns.make_room()
         self._recipe, self._spaces, self._seeds = recipe, recipe.spaces, seeds[0]
-        view: Any = make_env(recipe.config, recipe.scope).unwrapped
-        self._vector: VectorEnv = view.vector
-        self._mode, self._singly = autoreset_mode(self._vector), resets_singly(self._vector)
-        self._count = count = self._vector.num_envs
+        self._globals = PrivateGlobals(self._seeds(-1))
+        self._running: Any = self._globals.installed
+        with self._running():
+            self._view: Any = make_env(recipe.config, recipe.scope).unwrapped
+        self.vector: VectorEnv = self._view.vector
+        self._mode, self._singly = autoreset_mode(self.vector), resets_singly(self.vector)
+        self._count = count = self.vector.num_envs
         if count != len(seeds):
             self.close()
             raise InputError(f"{recipe.config.id} gave {count} copies, not {len(seeds)}.")
-        self.has_gaps = self._mode is AutoresetMode.NEXT_STEP and not self._singly
-        self.episodes = [0] * count
         self._observation: Leaves = []
-        self._beginnings = 0
         self._lengths, self._returns = np.zeros(count, np.int64), np.zeros(count)
         # Those whose next step is a reset, and those that were cut and wait for a reset of all.
         self._resetting, self._waiting = np.zeros(count, bool), np.zeros(count, bool)
 
-    @property
-    def observation(self) -> Leaves:
-        """Empty, too, once an evaluation has borrowed the only instance."""
-        return [] if getattr(self._vector, "was_taken", False) else self._observation
-
-    def begin(self) -> None:
-        self._beginnings += 1
-        self._seed(self._beginnings)
-
-    def start(self, _: Sequence[Any] = ()) -> Leaves:
-        """From the same seed each time, for an evaluation."""
-        self._seed(0)
+    def start(self, bookmarks: Sequence[Any]) -> Leaves:
+        """No copy can be put anywhere, so all begin anew, seeded by the first's episode."""
+        # Copy i takes the seed plus i, so seeds that lie close together would overlap.
+        seed = derive_seed(self._seeds(0), bookmarks[0].episode) % 2**30
+        self._globals.reseed(seed)
+        undrawn = self._globals.position()
+        with blaming_environment(), self._globals.installed():
+            self._reset_all(seed)
+        if self._globals.position() == undrawn and not self._recipe.habits.draws_globally:
+            self._running = nullcontext
         return self._observation
 
     def step(self, actions: np.ndarray, active: Sequence[bool] | None, cap: int | None) -> Step:
         try:
-            return self._step(actions, active, cap)
+            with self._running():
+                return self._step(actions, active, cap)
         except FAILURES as error:
             raise environment_failure(error) from error
 
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return {"episodes": np.array(self.episodes), "beginnings": np.array(self._beginnings)}
-
-    def restore(self, snapshot: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Its state cannot be saved, so every copy begins a new episode."""
-        self.episodes = snapshot["episodes"].tolist()
-        self._beginnings = int(snapshot.get("beginnings", 0))
-        return np.ones(self._count, bool)
+    def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
+        """Where the copies are not objects of their own, the whole answers once, for each."""
+        core, rows = self.vector.unwrapped, range(self._count) if rows is None else rows
+        with blaming_environment(), self._running():
+            if isinstance(core, SyncVectorEnv):
+                return [function(core.envs[row]) for row in rows]
+            return [function(self._view)] * len(rows)
 
     def close(self) -> None:
         try:
             with blaming_environment():
-                self._vector.close()
+                self.vector.close()
         except RltrainError as failure:
             report_closing([failure])
 
-    def _seed(self, number: int) -> None:
-        # Copy i takes the seed plus i, so seeds that lie close together would overlap.
-        with blaming_environment():
-            self._reset_all(derive_seed(self._seeds(0), number) % 2**30)
-
     def _reset_all(self, seed: int | None = None) -> None:
-        self._observation = self._read(*self._vector.reset(seed=seed))
+        self._observation = self._read(*self.vector.reset(seed=seed))
         for tally in (self._lengths, self._returns, self._resetting, self._waiting):
             tally[:] = 0
 
@@ -88,7 +87,7 @@ class VectorPool:
         wanted = np.ones(self._count, bool) if active is None else np.array(active)
         live = wanted & ~self._resetting & ~self._waiting
         batch = self._spaces.actions.batched(actions.astype(self._spaces.actions.dtype))
-        observation, reward, ended, stopped, infos = self._vector.step(batch)
+        observation, reward, ended, stopped, infos = self.vector.step(batch)
         ended = np.array(ended, bool).reshape(self._count)
         done = ended | np.array(stopped, bool).reshape(self._count)
         reward = np.where(live, np.reshape(reward, self._count).astype(float), 0.0)
@@ -109,7 +108,10 @@ class VectorPool:
                 truncated, over = live & ~ended, wanted
             self._restart(done, cut, all_over=not (wanted & ~over & ~self._waiting).any(),
                           all_ended=bool((over & done).all()))  # fmt: skip
-        return Step(reached, self._observation, reward, ended | ~live, truncated, time, finished)
+        keep = self._recipe.keep_info
+        kept = [keep(last_info_of(infos, row)) for row in range(self._count)] if keep else ()
+        outcome = reward, ended | ~live, truncated, time
+        return Step(reached, self._observation, *outcome, finished, kept)
 
     def _restart(self, done: np.ndarray, cut: np.ndarray, all_over: bool, all_ended: bool) -> None:
         by_itself = self._mode is AutoresetMode.SAME_STEP
@@ -123,7 +125,7 @@ class VectorPool:
             if self._spaces.masked:
                 self._observation[-1][self._resetting] = True
         elif (due := cut if by_itself else done | cut).any():
-            fresh = self._read(*self._vector.reset(options={"reset_mask": due.copy()}), ~due)
+            fresh = self._read(*self.vector.reset(options={"reset_mask": due.copy()}), ~due)
             for leaf, new in zip(self._observation, fresh, strict=True):
                 leaf[due] = new[due]
         return None
@@ -131,7 +133,6 @@ class VectorPool:
     def _finish(self, row: int, ended: Any, infos: Mapping[str, Any]) -> Episode:
         keys = self._recipe.config.log_info
         figures = read_figures(last_info_of(infos, row), keys) if keys else {}
-        self.episodes[row] += 1
         total, length = float(self._returns[row]), int(self._lengths[row])
         return Episode(row, total, length, bool(ended), figures)
 
@@ -143,7 +144,7 @@ class VectorPool:
                 last, mask = infos["final_obs"][row], None
                 if self._spaces.masked:
                     holders = (last_info_of(infos, row), last if isinstance(last, dict) else {})
-                    masks = (holder["action_mask"] for holder in holders if "action_mask" in holder)
+                    masks = (holder[MASK] for holder in holders if MASK in holder)
                     mask = next(masks, np.ones(self._spaces.actions.mask_width, bool))
                 self._spaces.write(reached, row, last, mask)
             elif not ended[row]:
@@ -158,7 +159,7 @@ class VectorPool:
         ]
         if not self._spaces.masked:
             return leaves
-        masks = masks_of(self._vector, observation, infos)
+        masks = masks_of(self.vector, observation, infos)
         allowed = np.ones((self._count, self._spaces.actions.mask_width), bool)
         given = np.broadcast_to(infos.get("_action_mask", masks is not None), self._count)
         if not (given | spent | self._resetting).all():

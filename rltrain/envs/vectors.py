@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from rltrain.envs.actions import sample_action
@@ -23,6 +23,17 @@ def resets_singly(vector: VectorEnv) -> bool:
     own = vector.env if isinstance(vector, VectorLoan) else vector
     is_gymnasiums = type(own) in (SyncVectorEnv, AsyncVectorEnv)
     return is_gymnasiums or autoreset_mode(vector) is AutoresetMode.DISABLED
+
+
+def parts_of(vector: Any) -> list[Any]:
+    """Its wrappers and itself; and those of one copy, if they are in this process."""
+    inner = vector.envs[0] if isinstance(vector, SyncVectorEnv) else None
+    inner = vector.env if isinstance(vector, VectorWrapper | gym.Wrapper) else inner
+    return [vector] if inner is None else [vector, *parts_of(inner)]
+
+
+def is_lent(vector: VectorEnv) -> bool:
+    return any(isinstance(part, VectorLoan) for part in parts_of(vector))
 
 
 def info_of(infos: Mapping[str, Any], row: int) -> dict[str, Any]:
@@ -76,6 +87,7 @@ class FirstCopy(gym.Env):
         self.render_mode = vector.render_mode
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
+        self._masks: list[Any] = []
         self._batch = batch_space(self.observation_space, vector.num_envs)
 
     @property
@@ -112,6 +124,22 @@ class FirstCopy(gym.Env):
 
     def close(self) -> None:
         self.vector.close()
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        core = self.vector.unwrapped
+        if isinstance(core, AsyncVectorEnv):
+            return core.get_attr(name)[0]
+        return getattr(self._holder(name), name)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        setattr(self._holder(name), name, value)
+        return True
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        return any(hasattr(part, name) for part in parts_of(self.vector))
+
+    def _holder(self, name: str) -> Any:
+        return next((part for part in parts_of(self.vector) if hasattr(part, name)), self.vector)
 
     def _first(self, observations: Any, infos: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         masks = masks_of(self.vector, observations, infos)

@@ -15,6 +15,7 @@ from rltrain.envs.copies import Bookmark, Recipe
 from rltrain.envs.failures import EnvironmentHung
 from rltrain.envs.pool import Leaves, LocalPool, OnEnv, Pool, Step, report_closing
 from rltrain.envs.seeds import EpisodeSeeds
+from rltrain.envs.vector_pool import VectorPool
 from rltrain.errors import RltrainError, RunFailed
 from rltrain.stop_signals import StopRequest, Stuck
 
@@ -23,6 +24,8 @@ _CLOSING_SECONDS = 12
 
 
 def open_pool(recipe: Recipe, seeds: Sequence[EpisodeSeeds]) -> Pool:
+    if recipe.vector_size and not recipe.render_mode:
+        return VectorPool(recipe, seeds)
     apart = recipe.habits.instances == "one_per_process"
     workers = len(seeds) if apart else min(recipe.config.workers, len(seeds))
     if workers and not recipe.render_mode:

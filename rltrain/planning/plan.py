@@ -11,6 +11,7 @@ from rltrain.callback import Callback
 from rltrain.config.fields import plain
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
+from rltrain.config.objects import short_name
 from rltrain.config.overrides import apply_overrides, flatten, merge
 from rltrain.config.roles import as_it_began, dotted_fields
 from rltrain.config.schema import Config
@@ -159,8 +160,10 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         )
     if config.env.compiled is True and task.twin is None:
         raise document.problem("env.compiled", "no twin fits this environment. Use auto.")
-    if is_sole := task.habits.instances == "one":
+    if is_sole := task.habits.instances == "one" and not task.vector_size:
         standard = merge(standard, {"env": {"num_envs": 1}})
+    if task.vector_size:
+        standard = merge(standard, {"env": _size_of_vector(document, config, task, scope)})
     defaults = merge(
         merge(_field_defaults(algorithm), settings.defaults(task, bool(config.network.memory))),
         standard,
@@ -170,6 +173,8 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     settings = document.validate(algorithm.settings, params, ("params",))
     config = _fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
+    if task.vector_size:
+        task = replace(task, vector_size=config.env.num_envs)
     if is_sole:
         _require_one_copy(document, config, settings)
     if (encoder := config.network.encoder) is not None:
@@ -178,7 +183,7 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     task = replace(task, source=task.source | digests(_own_learning_code(config)))
     for named in config.callbacks:
         callback_class(named, scope)
-    unnamed = f"{algorithm.name}_{config.env.id.rpartition(':')[2].replace('/', '_').lower()}"
+    unnamed = f"{algorithm.name}_{short_name(config.env.id).replace('/', '_').lower()}"
     name = document.path.stem if document.path else unnamed
     plan = Plan(name, config, algorithm, settings, task, scope, frozenset(flatten(document.values)))
     return replace(
@@ -188,6 +193,22 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         callbacks=tuple(c for c in listed_callbacks(document) if isinstance(c, Callback)),
         evaluated_on=plan_evaluation(config, document, scope, task),
     )
+
+
+def _size_of_vector(
+    document: Document, config: Config, task: Task, scope: ImportScope
+) -> dict[str, int]:
+    from rltrain.envs.creators import takes_size
+
+    if takes_size(config.env, scope):
+        return {}
+    if "num_envs" in document.values["env"] and config.env.num_envs != task.vector_size:
+        raise document.problem(
+            "env.num_envs",
+            f"this vector environment has {task.vector_size} copies. Leave the key out, or give "
+            "a function that takes num_envs.",
+        )
+    return {"num_envs": task.vector_size}
 
 
 def fitting_algorithms(task: Task) -> list[str]:

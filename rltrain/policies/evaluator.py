@@ -39,6 +39,9 @@ class Evaluator:
         self._in_turn = habits.ordered or habits.instances == "one"
         most = usable_cores() if habits.instances == "one_per_process" else self._batch
         copies = 1 if recipe.render_mode or self._in_turn else min(self._batch, most, episodes)
+        if recipe.vector_size and not recipe.render_mode:
+            copies, self._in_turn = recipe.vector_size, True
+            self._batch = max(self._batch, copies)
         self._seeds = evaluation_seeds(seed, purpose, copies)
         self._cap = EpisodeCap.of(recipe)
         self._pool: Pool | None = None if self._in_turn else open_pool(recipe, self._seeds)
@@ -79,13 +82,12 @@ class Evaluator:
         keys = np.array([seeds(0) << 32 for seeds in self._seeds])
         players = policy.new_episodes(self._batch)
         finished: dict[int, Episode] = {}
-        starts, predicted, discounted = playing.tolist(), [], 0.0
+        starting, predicted, discounted = playing[: self._episodes].tolist(), [], 0.0
         while len(finished) < self._episodes:
             if abandon():
                 return None
             *leaves, padded_keys = map(self._pad, (*observation, keys))
-            if starts and (values := players.value_of(leaves)) is not None:
-                predicted += values[starts].tolist()
+            values = players.value_of(leaves) if starting else None
             actions = players.act_on(leaves, padded_keys, stochastic)[:copies]
             step = pool.step(actions, (playing < self._episodes).tolist(), cap.steps)
             if fault := step_fault(spaces, step):
@@ -94,7 +96,13 @@ class Evaluator:
                     "of an evaluation episode."
                 )
             discounted += step.reward.clip(-clip, clip) @ gamma ** np.maximum(step.time, 0)
-            observation, starts = step.observation, []
+            if values is not None:
+                predicted += [float(values[copy]) for copy in starting if step.time[copy] == 0]
+            # A vector environment's copy may spend steps on its reset.
+            starting = [copy for copy in starting if step.time[copy] < 0]
+            for copy in starting:
+                players.restart(copy)
+            observation = step.observation
             keys += 1
             for episode in step.finished:
                 copy = episode.copy
@@ -103,7 +111,7 @@ class Evaluator:
                 playing[copy] += copies
                 players.restart(copy)
                 keys[copy] = self._seeds[copy](int(playing[copy]) // copies) << 32
-                starts += [copy] if playing[copy] < self._episodes else []
+                starting += [copy] if playing[copy] < self._episodes else []
             if cap.is_in_question(step.time):
                 copy = int(step.time.argmax())
                 seeds, number = self._seeds[copy], int(playing[copy]) // copies
