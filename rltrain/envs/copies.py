@@ -148,7 +148,7 @@ class Copy:
 
         def obey(episode: int, steps: int) -> None:
             while orders and orders[-1][:2] <= (episode, steps):
-                self.run(orders.pop()[2])
+                self.run(orders.pop()[2])  # type: ignore[arg-type]
 
         def replay(episode: int, actions: np.ndarray) -> tuple[Any, bool]:
             obey(episode, -1)

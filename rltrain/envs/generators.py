@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from rltrain.envs.contents import contents
 from rltrain.envs.making import layers
@@ -45,11 +46,11 @@ class _Globals(NamedTuple):
     def now(cls) -> "_Globals":
         state: Any = np.random.get_state(legacy=False)
         spare = state if state["has_gauss"] else None
-        return cls(random.getstate(), np.random.get_bit_generator(), spare)
+        return cls(random.getstate(), get_bit_generator(), spare)
 
     def install(self) -> None:
         random.setstate(self.python)
-        np.random.set_bit_generator(self.bits)
+        set_bit_generator(self.bits)
         if self.with_spare_normal:
             np.random.set_state(self.with_spare_normal)
 
@@ -68,6 +69,8 @@ def restoring_globals() -> Iterator[None]:
 
 class PrivateGlobals:
     """A state of `random` and `np.random` for one copy, swapped in while its code runs."""
+
+    _state: _Globals
 
     def __init__(self, seed: int, keeps_spare_normal: bool = False) -> None:
         """Looking for the spare triples a swap's cost, and matters only to a fixed sequence."""

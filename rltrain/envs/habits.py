@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 Instances = Literal["many", "one_per_process", "one"]
+CROWDING = {
+    "one_per_process": "Copies in one process disturb each other, so each gets its own.",
+    "one": "Only one instance can exist, so training and evaluation take turns.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Habits:
     instances: Instances = "many"
 
     def remarks(self) -> list[str]:
-        """What was found, and what rltrain does about it."""
+        """What was found beside `CROWDING`, and what rltrain does about it."""
         remarks = {
             "Each episode is reset with a seed of its own.": self.seeds_every_reset,
             "Only a copy's first reset is given a seed.": not self.seeds_every_reset,
@@ -37,12 +41,6 @@ class Habits:
             "could not.": self.remembers_steps,
             "It draws from the global `random` or `np.random`, so each copy gets its own.": (
                 self.draws_globally
-            ),
-            "Copies in one process disturb each other, so each gets a process of its own.": (
-                self.instances == "one_per_process"
-            ),
-            "Only one instance can exist, so training and evaluation take turns.": (
-                self.instances == "one"
             ),
         }
         return [remark for remark, applies in remarks.items() if applies]

@@ -47,7 +47,7 @@ def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
     turns.make_room()
     with keeping_globals():
         task, is_familiar = _look_at(config, scope)
-    told = {} if config.instances == "auto" else {"instances": config.instances}
+    told: Any = {} if config.instances == "auto" else {"instances": config.instances}
     habits = replace(task.habits, **told)
     if not is_familiar:
         habits = replace(probe(Recipe(config, scope, task.spaces, habits=habits)), **told)

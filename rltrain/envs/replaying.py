@@ -94,7 +94,7 @@ class ReplayingPool:
         return self._pool().run(function, rows)
 
     def give(self, order: Order) -> list[Any]:
-        answers = self.run(order)
+        answers = self.run(order)  # type: ignore[arg-type]
         steps = [len(taken) if self.observation else -1 for taken in self._actions]
         self._orders.append((list(self.episodes), steps, order))
         return answers
@@ -125,7 +125,7 @@ class ReplayingPool:
             saved = snapshot.get(f"observation/{index}", leaf)
             lost |= (saved != leaf).reshape(len(leaf), -1).any(axis=1)
         fresh: list[Bookmark | None] = [None] * len(lost)
-        for row in np.flatnonzero(lost):
+        for row in np.flatnonzero(lost).tolist():
             self._end_episode(row)
             fresh[row] = Bookmark(self.episodes[row])
         self.observation, self._left_at = pool.start(fresh), None
@@ -172,7 +172,7 @@ class ReplayingPool:
             self._pasts = _split(earlier, self.episodes)
             self._past_steps = len(snapshot["past/actions"])
         written = snapshot["orders"].tobytes() if "orders" in snapshot else "[]"
-        self._orders = [(*place, Order(*order)) for *place, order in json.loads(written)]
+        self._orders = [(at, steps, Order(*order)) for at, steps, order in json.loads(written)]
         return [
             Bookmark(
                 episode,

@@ -16,6 +16,7 @@ from rltrain.config.overrides import apply_overrides, flatten, merge
 from rltrain.config.roles import as_it_began, dotted_fields
 from rltrain.config.schema import Config
 from rltrain.engine.compiler import runtime
+from rltrain.envs.habits import CROWDING
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 from rltrain.machine import usable_cores
@@ -70,6 +71,8 @@ class Plan:
         env, total = self.config.env, self.config.total_steps
         rollout = self.settings.rollout(env.num_envs)
         notices = [unused.message for unused in self.unused if unused.verdict == "noted"]
+        if crowding := CROWDING.get(self.task.habits.instances):
+            notices.append(crowding)
         if left_out := ", ".join(self.task.spaces.left_out):
             notices.append(f"Left out, for want of a fixed size: {left_out}.")
         notices += self.decisions

@@ -66,7 +66,8 @@ def with_habits_of(file: TensorFile, plan: Plan) -> Plan:
     if not isinstance(stored, dict) or source_of(file) != plan.task.source:
         return plan
     # How many instances can exist is up to the machine.
-    kept = {name: bool(stored[name]) for name in stored.keys() & found.keys() - {"instances"}}
+    names = stored.keys() & found.keys() - {"instances"}
+    kept: dict[str, Any] = {name: bool(stored[name]) for name in names}
     return replace(plan, task=replace(plan.task, habits=Habits(**found | kept)))
 
 
