@@ -19,8 +19,9 @@ lint: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-scores: dev  ## ONLY="'*_cartpole'" picks configs
-	$(BIN)/python -m benchmarks.scores $(ONLY) $(ARGS)
+scores: dev $(PEERS)/installed  ## ONLY="'*_cartpole'" picks rows, and ONLY="'* on *'" the two-line ones
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt minigrid
+	$(BIN)/python -m benchmarks.scores --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
 
 bench: dev $(PEERS)/installed  ## ONLY=ppo_cartpole picks rows
 	$(BIN)/python -m benchmarks.run --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)

@@ -1,20 +1,22 @@
-"""Train shipped configs over seeds, and print the score table.
+"""Train shipped configs and two-line ones over seeds, and print the score table.
 
-python -m benchmarks.scores [PATTERN ...] [--set key=value ...]
+python -m benchmarks.scores [PATTERN ...] [--set key=value ...] [--peers-python PYTHON]
 """
 
+import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from statistics import median
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
 import rltrain
-from rltrain.config.overrides import parse_overrides
+from rltrain.config.overrides import apply_overrides, parse_overrides
 from rltrain.engine.compiler import runtime
 from rltrain.planning.plan import plan_run
 
@@ -61,6 +63,37 @@ GOALS = {
     "td3_halfcheetah": _long(5000),
     "ppo_pong": Goal(0, passes=1, seeds=1),
 }
+_quick = partial(Goal, passes=4, seeds=5)
+# A row named `algorithm on env` is a config of those two lines, and any `key=value` after them.
+TWO_LINES = {
+    f"{algorithm} on {env}": goal
+    for env, algorithms, goal in (
+        ("CartPole-v1", "ppo dqn", _quick(475)),
+        ("Acrobot-v1", "ppo dqn", _quick(-85)),
+        ("MountainCar-v0", "ppo dqn", _quick(-115)),
+        ("MountainCarContinuous-v0", "ppo sac", _quick(88)),
+        ("Pendulum-v1", "ppo sac", _quick(-175)),
+        ("Taxi-v4", "ppo dqn", _quick(7, episodes=2000)),
+        ("FrozenLake8x8-v1", "ppo dqn", _quick(0.5, episodes=2000)),
+        ("LunarLander-v3", "ppo dqn", _long(200)),
+        ("LunarLanderContinuous-v3", "ppo sac", _long(220)),
+        ("BipedalWalker-v3", "ppo", _long(270)),
+        ("Hopper-v5", "ppo sac", _long(2500)),
+        ("Walker2d-v5", "ppo", _long(3500)),
+        ("HalfCheetah-v5", "ppo sac", _long(5000)),
+        ("minigrid:MiniGrid-DoorKey-5x5-v0", "ppo", _long(0.9)),
+        ("minigrid:MiniGrid-Unlock-v0", "ppo", _long(0.9)),
+    )
+    for algorithm in algorithms.split()
+}
+ROWS = GOALS | TWO_LINES
+
+
+def source_of(name: str) -> str | dict[str, Any]:
+    if name in GOALS:
+        return name
+    algorithm, _, env, *settings = name.split()
+    return apply_overrides({"algorithm": algorithm, "env": {"id": env}}, parse_overrides(settings))
 
 
 class Score(NamedTuple):
@@ -73,10 +106,10 @@ class Score(NamedTuple):
 def score(name: str, overrides: dict[str, Any], seed: int) -> Score:
     runtime.own_process()
     with tempfile.TemporaryDirectory() as folder:
-        result = rltrain.fit(name, overrides | {"seed": seed}, out=folder)
+        result = rltrain.fit(source_of(name), overrides | {"seed": seed}, out=folder)
 
         def mean_return(last: bool) -> float:
-            return rltrain.evaluate(rltrain.load(folder, last=last), GOALS[name].episodes).mean
+            return rltrain.evaluate(rltrain.load(folder, last=last), ROWS[name].episodes).mean
 
         best = mean_return(last=False)
         # A tie goes to the later checkpoint, so then the best is the last.
@@ -84,8 +117,19 @@ def score(name: str, overrides: dict[str, Any], seed: int) -> Score:
     return Score(best, final, result.steps, result.seconds)
 
 
+def peer_score(python: Path, name: str, steps: int, seed: int) -> str:
+    """Stable-Baselines3 on a two-line row, for as many steps."""
+    # It takes no settings of ours, and refuses MiniGrid's text.
+    if name in GOALS or "=" in name or "minigrid" in name:
+        return ""
+    given = (*name.split(" on "), steps, ROWS[name].episodes, seed)
+    command = [python, "-m", "benchmarks.peers.untuned", *map(str, given)]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return f"{float(printed):.4g}" if printed else "over 5 minutes"
+
+
 def table_row(name: str, scores: list[Score]) -> tuple[str, bool]:
-    goal = GOALS[name]
+    goal = ROWS[name]
     best, final, steps, seconds = zip(*scores, strict=True)
 
     def passes(values: tuple[float, ...]) -> int:
@@ -106,25 +150,30 @@ def main(
     first_seed: int = FIRST_SEED,
     seeds: Annotated[int | None, typer.Option(help="In place of each row's own count.")] = None,
     jobs: int = 2,
+    peers_python: Annotated[Path | None, typer.Option(help="Adds the SB3 column.")] = None,
 ) -> None:
     overrides = parse_overrides(changes or ())
-    names = [name for name in GOALS if any(fnmatch(name, p) for p in patterns or ["*"])]
+    names = [name for name in ROWS if any(fnmatch(name, p) for p in patterns or ["*"])]
     if not names:
-        raise typer.BadParameter(f"no config matches. Choose from: {', '.join(GOALS)}")
+        raise typer.BadParameter(f"no config matches. Choose from: {', '.join(ROWS)}")
     print("| Config | Goal | Best: median (worst) | Seeds | Final: median (worst) | Seeds ", end="")
-    print("| Steps | Seconds | Met |\n" + "|---" * 9 + "|")
+    print("| Steps | Seconds | Met | SB3 |\n" + "|---" * 10 + "|")
     # A process can set its thread count only once.
     pools: dict[int, ProcessPoolExecutor] = {}
     all_met = True
     for name in names:
-        threads = plan_run(name, overrides).config.threads or 1
+        config = plan_run(source_of(name), overrides).config
+        threads = config.threads or 1
         if threads not in pools:
             pools[threads] = ProcessPoolExecutor(max(1, jobs // threads), get_context("spawn"))
-        chosen = range(first_seed, first_seed + (seeds or GOALS[name].seeds))
+        chosen = range(first_seed, first_seed + (seeds or ROWS[name].seeds))
         row, met = table_row(
             name, list(pools[threads].map(partial(score, name, overrides), chosen))
         )
-        print(row, flush=True)
+        peer = (
+            peer_score(peers_python, name, config.total_steps, first_seed) if peers_python else ""
+        )
+        print(f"{row} {peer} |", flush=True)
         all_met &= met
     raise typer.Exit(0 if all_met else 1)
 

@@ -1,6 +1,6 @@
 # A3C on CartPole. The workers race each other, so no two runs are alike.
 algorithm: a3c
-env: {id: CartPole-v1, num_envs: 4, normalize_reward: true}  # copies for each worker
+env: {id: CartPole-v1, num_envs: 4}  # copies for each worker
 total_steps: 300_000
 params:
   workers: 2

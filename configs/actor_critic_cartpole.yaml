@@ -1,6 +1,6 @@
 # One-step actor-critic on CartPole.
 algorithm: actor_critic
-env: {id: CartPole-v1, num_envs: 16, normalize_obs: true, normalize_reward: true}
+env: CartPole-v1
 total_steps: 300_000
 params:
   # The actor learns only from the critic's TD error, so the critic must move faster.

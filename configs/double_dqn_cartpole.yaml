@@ -1,20 +1,13 @@
 # Double DQN on CartPole: the online network picks a′, and the target network values it.
 algorithm: dqn
-# The angle and the position differ tenfold in scale, and the policy must heed both.
-env: {id: CartPole-v1, num_envs: 4, normalize_obs: true}
+env: {id: CartPole-v1, num_envs: 4}
 total_steps: 98_304
-network: {hidden: [64, 64], activation: relu, layer_norm: true}
 params:
   double: true
-  # With layer norm, these keep it from collapsing late: a rate that falls to zero, squared
-  # errors and 5-step returns.
-  learning_rate: {start: 2e-3, end: 0}
-  loss: mse
-  n_step: 5
+  n_step: 5  # keeps it from collapsing late
   batch_size: 64
-  buffer_size: 100_000
-  train_every: 64
   gradient_steps: 12
   target_every: 128
+  hold_noise: null  # plain ε-greedy
   epsilon: {start: 1, end: 0.1, fraction: 0.2}
 eval: {every: 12_288, episodes: 16}

@@ -1,6 +1,6 @@
 # PQN on CartPole: Q-learning with layer norm, many copies and λ-returns, and no replay.
 algorithm: q_learning
-env: {id: CartPole-v1, num_envs: 16}
+env: {id: CartPole-v1, num_envs: 16, normalize_obs: false, normalize_reward: false}
 total_steps: 400_000
 network: {hidden: [64, 64], activation: relu, layer_norm: true}
 params:

@@ -1,6 +1,7 @@
 # REINFORCE on CartPole, less the mean return of the other episodes.
 algorithm: reinforce
-env: {id: CartPole-v1, num_envs: 4}  # N, the episodes in each update
+# num_envs is N, the episodes in each update.
+env: {id: CartPole-v1, num_envs: 4, normalize_obs: false, normalize_reward: false}
 total_steps: 500_000
 network: {hidden: [128], activation: relu, init: he}
 params:

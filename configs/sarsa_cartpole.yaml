@@ -1,6 +1,6 @@
 # SARSA(λ) with a network on CartPole.
 algorithm: sarsa
-env: {id: CartPole-v1, num_envs: 16}
+env: {id: CartPole-v1, num_envs: 16, normalize_obs: false, normalize_reward: false}
 total_steps: 400_000
 network: {hidden: [64, 64], activation: relu, layer_norm: true}
 params:

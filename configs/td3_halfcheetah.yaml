@@ -1,6 +1,6 @@
 # TD3 on HalfCheetah. Needs the mujoco extra.
 algorithm: td3
-env: {id: HalfCheetah-v5, num_envs: 4}
+env: {id: HalfCheetah-v5, num_envs: 4, normalize_obs: false, normalize_reward: false}
 total_steps: 200_000
 network: {hidden: [128, 128]}  # a third of the time of 256x256, and enough for a run this short
 params:

@@ -1,6 +1,6 @@
 # TD3 on Pendulum.
 algorithm: td3
-env: Pendulum-v1
+env: {id: Pendulum-v1, normalize_obs: false, normalize_reward: false}
 total_steps: 15_000
 network: {hidden: [64, 64]}  # ample for three inputs, and several times faster than 256x256
 params:

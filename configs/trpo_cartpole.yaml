@@ -1,6 +1,6 @@
 # TRPO on CartPole.
 algorithm: trpo
-env: {id: CartPole-v1, num_envs: 8, normalize_reward: true}
+env: CartPole-v1
 total_steps: 81_920
 params:
   target_kl: 0.01  # δ

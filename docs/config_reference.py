@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from rltrain.algorithms.registry import ALGORITHMS
-from rltrain.algorithms.settings.base import Settings
+from rltrain.algorithms.settings.base import LONG_EPISODE, Settings
 from rltrain.config import yaml_text
 from rltrain.config.fields import UNSET, Depends, Schedule, plain, traits
 from rltrain.config.roles import dotted_fields
@@ -58,7 +58,7 @@ CASES = {
     "box": "Box actions",
     "goals": "goals",
     "images": "images",
-    "boards": "boards",
+    "long": f"a time limit of {LONG_EPISODE:,} or more",
     "memory": "memory",
     "network": "a network",
 }

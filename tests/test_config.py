@@ -46,8 +46,8 @@ def resolve(text, *overrides):
         "params.buffer_size: 1000000\n" + CLEAN.replace("  buffer_size: 1000000\n", ""),
         CLEAN.replace("\n", "\t\n\t\n").replace(": ", ":\t"),
         CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
-        CLEAN + "network:\n  hidden: (128, 128)\n",
-        CLEAN + "env.num_envs: 1\n",
+        CLEAN + "network:\n  hidden: (64, 64)\n",
+        CLEAN + "env.num_envs: 8\n",
         CLEAN.replace("seed: 10", "seed: 010"),
         CLEAN.replace("dqn", "DQN"),
         CLEAN.replace("CartPole-v1", "{id: CartPole-v1}"),
@@ -151,7 +151,7 @@ def test_overrides_reach_any_key():
     for typed in ("128,128", "[128 128]"):
         assert resolve(CLEAN, f"network.hidden={typed}").network.hidden == [128, 128]
     assert resolve(CLEAN, "params.gamma=1.000").params["gamma"] == 1
-    assert resolve(HEAD, "params.learning_rate.end=0").params["learning_rate"]["start"] == 1e-3
+    assert resolve(HEAD, "params.learning_rate.end=0").params["learning_rate"]["start"] == 2e-3
     with pytest.raises(InputError, match=r"override params\.gamma: should be"):
         resolve(CLEAN, "params.gamma=2")
     with pytest.raises(InputError, match="key=value"):

@@ -6,6 +6,7 @@ import sys
 
 import probes
 import pytest
+from gauge import Gauge
 from helpers import (
     WITH_PROBES,
     config,
@@ -48,6 +49,8 @@ QUICK = {
     "target_every": 16,
     "epochs": 2,
 }
+WITHOUT_NETWORK = ("random", "value_iteration", "monte_carlo", "sarsa", "q_learning")
+WITH_NETWORKS = [name for name in VARIANTS if name not in WITHOUT_NETWORK]
 NO_BOOTSTRAP = ("reinforce", "monte_carlo")
 
 
@@ -135,6 +138,23 @@ def test_it_learns_the_probes(variant):
     assert [delayed.value(0), delayed.value(1)] == pytest.approx([0.9, 1], abs=0.05)
     for kind in ("by_action", "by_both"):
         assert rltrain.evaluate(learn_probe(variant, kind), episodes=20).mean == 1
+
+
+@pytest.mark.parametrize("variant", WITH_NETWORKS)
+def test_units_do_not_matter(variant):
+    """Powers of two round nothing, so whole runs agree, down to the values that they report."""
+    readings = [[-1 / 8, 0, 3], [1 / 8, 0.5, 3]]
+
+    def values(**units):
+        env = {"id": "gauge:Gauge", "kwargs": {"continuous": is_continuous(variant), **units}}
+        one_worker = {"params__workers": 1} if variant == "a3c" else {}
+        run = settings(variant, env, total_steps=256, network__xla=False, **one_worker)
+        policy, gauge = rltrain.load(rltrain.fit(run).run_dir), Gauge(**units)
+        return [policy.value(gauge.in_units(reading)) / gauge.pay for reading in readings]
+
+    tiny = values(scale=2**-20, pay=2**14)
+    assert tiny[0] != tiny[1]
+    assert values(scale=2**20, shift=2**20, pay=2**-14) == pytest.approx(tiny, rel=1e-3)
 
 
 @learners

@@ -210,13 +210,15 @@ def test_double_dqn_overestimates_less():
             "loss": "mse",
         }
         # A short replay and rare syncs leave the two networks with independent errors.
-        params |= {"buffer_size": 600, "target_every": 1000}
+        params |= {"buffer_size": 600, "target_every": 1000, "n_step": 1}
+        params |= {"train_every": 32, "hold_noise": None}
         result = train(
             "dqn",
             probe("NoisyDetour"),
             total_steps=20_000,
             env__num_envs=16,
-            network__hidden=[16],
+            env__normalize_reward=False,
+            network={"hidden": [16], "layer_norm": False},
             params=params,
         )
         # Half the replay is the first step, whose true value is 0, like that of the gambles.

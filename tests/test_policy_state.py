@@ -31,21 +31,22 @@ def test_sacs_policy_checkpoint_holds_the_learned_temperature():
     run = train(
         "sac",
         probe("Table", kind="by_action", continuous=True),
-        total_steps=12,
+        total_steps=32,
         params=params,
         network=network,
     ).run_dir
-    assert weights(run)["log_temperature"] == final_state(run)["agent/log_temperature"] != 0
+    assert weights(run)["log_temperature"] == final_state(run)["agent/log_temperature"]
+    assert weights(run)["log_temperature"] != pytest.approx(np.log(0.1))
 
 
 @pytest.mark.parametrize(
     ("params", "temperature"),
-    [({}, 0.05), ({"temperature": 0.3}, 0.3), ({"learn_temperature": False}, 1)],
+    [({}, 0.05), ({"temperature": 0.3}, 0.3), ({"learn_temperature": False}, 0.1)],
 )
 def test_a_learned_temperature_carries_over_unless_another_is_asked_for(params, temperature):
     agent = plan_run(config("sac", "Pendulum-v1", params=params, network__hidden=[])).make_agent()
     agent.log_temperature.assign(np.log(0.05))
-    agent.started_from({"temperature": 1.0})
+    agent.started_from({"temperature": 0.1})
     assert np.exp(agent.log_temperature) == pytest.approx(temperature)
 
 

@@ -32,7 +32,7 @@ def plan(line, **options):
         ("ppo_cartpole network.cnn=small", "network.cnn", "image"),
         ("ppo_cartpole network.hidden=[] network.layer_norm=true", "layer_norm", "hidden layers"),
         ("ppo_cartpole env.episode_cap=50", "env.episode_cap", "'env.max_episode_steps'"),
-        ("ppo@Taxi-v4 env.normalize_obs=true", "env.normalize_obs", "real-valued"),
+        ("ppo@Taxi-v4 env.normalize_obs=false", "env.normalize_obs", "real-valued"),
         ("pqn_cartpole env=Taxi-v4", "line 5: network.activation", "params.table=false"),
         ("q_learning_taxi params.trace_lambda=0.9", "params.trace_lambda", "rollout_steps"),
         ("q_learning_taxi params.optimizer=sgd", "params.optimizer", "a network"),
@@ -102,7 +102,7 @@ def test_in_a_sweep_one_run_that_uses_a_setting_is_enough():
     ("line", "name", "expected"),
     [
         ("sarsa_cliffwalking params.epsilon.end=0", "epsilon", (0.1, 0, 1)),
-        ("ppo@CartPole-v1 params.learning_rate.end=0", "learning_rate", (5e-4, 0, 1)),
+        ("a2c@CartPole-v1 params.learning_rate.end=0", "learning_rate", (1e-3, 0, 1)),
         ("dqn@Taxi-v4 params.epsilon.start=0.5 params.epsilon.end=0", "epsilon", (0.5, 0, 0.3)),
         ("dqn_cartpole params.epsilon.start=0.5 params.epsilon.end=0", "epsilon", (0.5, 0, 0.2)),
         ("q_learning_taxi params.epsilon.end=0", "epsilon", (1, 0, 1)),

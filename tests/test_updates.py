@@ -152,7 +152,8 @@ def fitted(critics, next_value):
 
 
 def test_sac_with_its_entropy_term_and_the_lower_critic():
-    agent = linear_agent("sac", "Pendulum-v1", temperature=0.4, tau=TAU, buffer_size=16)
+    params = {"temperature": 0.4, "target_entropy": None, "policy_delay": 1}
+    agent = linear_agent("sac", "Pendulum-v1", tau=TAU, buffer_size=16, **params)
     actor, critics = scramble(0, agent.actor.weights), scramble(1, agent.critics.weights)
     target = scramble(5, agent.critic_target)
     agent.update(sample_of(BEFORE, TORQUE, AFTER), FixedNoise())

@@ -1,9 +1,11 @@
 # 50k steps; after the first 1,000, 128 updates of batch 64 every 256 steps.
 algorithm: dqn
-env: {id: CartPole-v1, normalize_obs: false}
+env: {id: CartPole-v1, normalize_obs: false, normalize_reward: false, num_envs: 1}
 total_steps: 50_000
-network: {hidden: [256, 256], activation: relu}
+network: {hidden: [256, 256], activation: relu, layer_norm: false}
 params:
+  n_step: 1
+  hold_noise: null
   learning_rate: 2.3e-3
   loss: huber
   batch_size: 64

@@ -1,8 +1,11 @@
 # 100k steps; 8 copies x 32 steps, 20 epochs, batch 256.
 algorithm: ppo
-env: {id: CartPole-v1, num_envs: 8}
+env: {id: CartPole-v1, num_envs: 8, normalize_obs: false, normalize_reward: false}
 total_steps: 100_000
+network: {activation: tanh}
 params:
+  entropy_coef: 0
+  hold_noise: null
   gamma: 0.98
   gae_lambda: 0.8
   learning_rate: 1e-3

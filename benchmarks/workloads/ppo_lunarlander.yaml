@@ -1,8 +1,10 @@
 # 98,304 steps; 16 copies x 1,024 steps, 4 epochs, batch 64.
 algorithm: ppo
-env: {id: LunarLander-v3, num_envs: 16}
+env: {id: LunarLander-v3, num_envs: 16, normalize_obs: false, normalize_reward: false}
 total_steps: 98_304
+network: {activation: tanh}
 params:
+  hold_noise: null
   gamma: 0.999
   gae_lambda: 0.98
   entropy_coef: 0.01

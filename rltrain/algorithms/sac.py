@@ -56,16 +56,22 @@ class SAC(TwinCritics):
 
         def actor_loss() -> tuple[tf.Tensor, Metrics]:
             value, log_prob = soft_value(sample.observation, self.critics.weights)
-            loss = -tf.reduce_mean(value)
-            return loss, {"loss/policy": loss, "policy/entropy": -tf.reduce_mean(log_prob)}
+            return -tf.reduce_mean(value), {"entropy": -tf.reduce_mean(log_prob)}
 
-        metrics = self.fit_critics(
-            sample, soft_value(sample.next_observation, self.critic_target)[0]
-        )
-        metrics |= self.actor_optimizer.minimize(actor_loss)
-        if self.params.learn_temperature:
-            target = self.params.target_entropy
-            target = -self.spaces.actions.width if target is None else target
-            self.temperature_optimizer.apply(metrics["policy/entropy"] - target)
+        def improve_actor() -> Metrics:
+            entropy = self.actor_optimizer.minimize(actor_loss)["entropy"]
+            if self.params.learn_temperature:
+                target = self.params.target_entropy
+                target = -self.spaces.actions.width if target is None else target
+                self.temperature_optimizer.apply(entropy - target)
+            return {}
+
+        next_value, log_prob = soft_value(sample.next_observation, self.critic_target)
+        metrics = self.fit_critics(sample, next_value)
+        self.when_actor_is_due(improve_actor)
         move_towards(self.critic_target, self.critics.weights, self.params.tau)
-        return metrics | {"policy/temperature": temperature}
+        return metrics | {
+            "loss/policy": -tf.reduce_mean(next_value),
+            "policy/entropy": -tf.reduce_mean(log_prob),
+            "policy/temperature": temperature,
+        }

@@ -4,12 +4,11 @@ import tensorflow as tf
 
 from rltrain.algorithms.twin_critics import TwinCritics
 from rltrain.networks.builder import Head
-from rltrain.rl.loops import Metrics, repeat
+from rltrain.rl.loops import Metrics
 from rltrain.rl.optimizer import move_towards
 from rltrain.rl.random import Random
 from rltrain.rl.replay import Sample
 from rltrain.rl.rollout import Observation
-from rltrain.rl.state import zeros
 
 
 class TD3(TwinCritics):
@@ -20,7 +19,6 @@ class TD3(TwinCritics):
     def prepare(self) -> None:
         super().prepare()
         self.actor_target = self.actor.copy_of_weights()
-        self.critic_updates = zeros((), tf.int64)
 
     def greedy(self, observation: Observation, weights: tf.Tensor | None = None) -> tf.Tensor:
         return tf.tanh(self.actor(observation, weights=weights)["action"])
@@ -35,8 +33,7 @@ class TD3(TwinCritics):
         noise = tf.clip_by_value(noise, -params.target_noise_clip, params.target_noise_clip)
         next_action = tf.clip_by_value(self.greedy(after, self.actor_target) + noise, -1.0, 1.0)
         metrics = self.fit_critics(sample, self.q(after, next_action, self.critic_target))
-        actor_is_due = self.critic_updates.assign_add(1) % params.policy_delay == 0
-        repeat(actor_is_due, lambda _: self.improve_actor(sample.observation))
+        self.when_actor_is_due(lambda: self.improve_actor(sample.observation))
         return metrics
 
     def improve_actor(self, observation: Observation) -> Metrics:

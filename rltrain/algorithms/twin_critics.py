@@ -1,5 +1,7 @@
 """What SAC and TD3 share: two Q networks whose lower estimate is trusted, and a replay."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from rltrain.algorithms.agent import Agent
@@ -7,7 +9,7 @@ from rltrain.algorithms.experience import make_replay, update_from_replay, warmi
 from rltrain.networks.builder import Head
 from rltrain.networks.network import Network
 from rltrain.rl.actions import uniform_action
-from rltrain.rl.loops import Metrics
+from rltrain.rl.loops import Metrics, repeat
 from rltrain.rl.random import Random
 from rltrain.rl.replay import Sample
 from rltrain.rl.returns import td_target
@@ -61,3 +63,8 @@ class TwinCritics(Agent):
             return squared, {"loss/q": squared, "value/mean_q": tf.reduce_mean(both)}
 
         return self.critic_optimizer.minimize(loss)
+
+    def when_actor_is_due(self, improve: Callable[[], Metrics]) -> None:
+        """After every `policy_delay`-th update of the critics."""
+        delay = self.params.policy_delay
+        repeat(1 if delay == 1 else self.critic_optimizer.steps % delay == 0, lambda _: improve())

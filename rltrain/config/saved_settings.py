@@ -8,7 +8,32 @@ from rltrain.config.roles import as_it_began
 
 _BEFORE = flatten(as_it_began({}, None))
 # A run of format 1 does not say which keys its user wrote. These values came from its defaults.
-_FORMAT_1_DEFAULTS: dict[str, list[Any]] = {"env.episode_cap": [10_000]}
+_FORMAT_1_DEFAULTS: dict[str, list[Any]] = {
+    "total_steps": [50_000, 100_000, 200_000],
+    "env.episode_cap": [10_000],
+    "env.num_envs": [1, 8],
+    "env.normalize_obs": [False],
+    "env.normalize_reward": [False],
+    "network.hidden": [[64, 64], [128, 128], [256, 256]],
+    "network.activation": ["tanh"],
+    "network.layer_norm": [False],
+    "params.gamma": [0.99],
+    "params.gae_lambda": [0.95],
+    "params.learning_rate": [5e-4, 1e-3],
+    "params.learning_rate.start": [1e-3],
+    "params.learning_rate.end": [5e-5],
+    "params.learning_rate.fraction": [1.0],
+    "params.entropy_coef": [0.0],
+    "params.epochs": [10],
+    "params.batch_size": [64, 128, 256],
+    "params.train_every": [1, 32],
+    "params.gradient_steps": [1],
+    "params.n_step": [1],
+    "params.target_every": [250],
+    "params.tau": [0.005],
+    "params.temperature": [1.0],
+    "params.target_entropy": [None],
+}
 
 
 def with_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,8 @@ class Leaf:
     def as_given(self) -> "Leaf":
         """What the environment gives, without the way that a network reads it."""
         kind = "real" if self.kind == "image" else self.kind
-        return replace(self, kind=kind, bounds=(), padded=False, board=False)
+        dtype = "float32" if self.dtype == "float64" else self.dtype
+        return replace(self, kind=kind, dtype=dtype, bounds=(), padded=False, board=False)
 
     def having_seen(self, observation: Any) -> "Leaf":
         """Bounds do not tell a board from a picture: MiniGrid's claim 255 for codes up to 10."""
@@ -88,7 +89,9 @@ def describe_leaves(space: spaces.Space, path: Keys = ()) -> Iterator[Leaf | str
     elif isinstance(space, spaces.Box) and _is_picture(space, _MIN_PICTURE_SIDE):
         yield _picture(name, path, space)
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield Leaf(name, path, ints(space.shape), "real", "float32")
+        # float32 would round a reading of 1,000,000.01 before its mean could be taken off.
+        dtype = "float32" if np.can_cast(np.dtype(space.dtype), np.float32) else "float64"
+        yield Leaf(name, path, ints(space.shape), "real", dtype)
     else:
         yield f"{name} ({type(space).__name__})"
 

@@ -10,6 +10,7 @@ from rltrain.runs import atomic
 from rltrain.runs.folder import writing_to
 
 if TYPE_CHECKING:
+    from rltrain.envs.observations import Leaf
     from rltrain.policies.policy import Policy
 
 _ONNX_OPSET = 17
@@ -32,7 +33,7 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
     if not policy.has_deterministic_form:
         raise InputError(f"A {policy.config.algorithm} policy has no fixed actions to export.")
     leaves, actions = policy.spaces.leaves, policy.spaces.actions
-    inputs = _ports([(leaf.name, leaf) for leaf in leaves])
+    inputs = _ports([(leaf.name, _as_exported(leaf, policy)) for leaf in leaves])
     outputs = _ports(
         [(".".join(map(str, path)), part) for path, part in actions.leaves(("action",))]
     )
@@ -43,8 +44,10 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
 
     @standard_keras()
     def act(*tensors: Any) -> dict[str, Any]:
-        names = observation_specs(policy.spaces, memory=width)
-        observation, memory = policy.agent.recall(dict(zip(names, tensors, strict=True)))
+        wanted = observation_specs(policy.spaces, memory=width)
+        given = zip(wanted.items(), tensors, strict=True)
+        observation = {name: tf.cast(values, spec.dtype) for (name, spec), values in given}
+        observation, memory = policy.agent.recall(observation)
         parts = to_parts(actions, policy.agent.greedy(observation))
         results = zip(outputs, parts + memory, strict=True)
         return {port["name"]: tf.identity(values, port["name"]) for port, values in results}
@@ -55,6 +58,12 @@ def export(policy: "Policy", out: str | Path, format: str = "savedmodel") -> dic
         writers[format](act, specs, policy, path)
     ports = {"inputs": inputs, "outputs": outputs, "output": outputs[0]}
     return {"path": str(path), "format": format, **ports}
+
+
+def _as_exported(leaf: "Leaf", policy: "Policy") -> "Leaf":
+    """Reals are float32, unless that would lose digits that the policy reads."""
+    moments = policy.agent.inputs.moments.get(leaf.name)
+    return leaf if moments and moments.needs_float64() else leaf.as_given()
 
 
 def _ports(parts: list[tuple[str, Any]]) -> list[dict[str, Any]]:

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rltrain.config.fields import Role
-from rltrain.config.loading import parse_document
-from rltrain.config.overrides import flatten
-from rltrain.config.roles import has_role
-from rltrain.config.saved_settings import differences
+from rltrain.config.loading import Document, parse_document
+from rltrain.config.overrides import apply_overrides, flatten
+from rltrain.config.roles import as_it_began, has_role, keys_with
+from rltrain.config.saved_settings import differences, is_among
 from rltrain.engine.compiler import runtime
 from rltrain.envs.habits import Habits
 from rltrain.envs.spaces import Spaces
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
-from rltrain.planning.limits import check_network_size, require_weights_in
+from rltrain.planning.limits import check_limits, check_network_size, require_weights_in
 from rltrain.planning.plan import Plan, as_it_ran, validate
 from rltrain.runs import own_runs
 from rltrain.runs.checkpoints import folder_that_came_with, open_policy
@@ -96,6 +96,20 @@ def load(
     weight_layout.require_same(policy.agent, file)
     variables.load(policy.variables, file, optional=policy.agent.added_later)
     return policy
+
+
+def with_structure_of(file: TensorFile, plan: Plan) -> Plan:
+    """Where the user did not say otherwise, a run is built like the policy that it starts from."""
+    theirs = parse_document(str(file.info.get("config", "")), str(file.path)).values
+    theirs = flatten(as_it_began(theirs, None))
+    params = [f"params.{name}" for name in plan.settings.part_of_policy]
+    # An encoder is code, and only the user may name that.
+    keys = {*keys_with(Role.POLICY), *params} - {"network.encoder"}
+    taken = {key: theirs[key] for key in keys & theirs.keys() if not is_among(key, plan.given)}
+    document = Document(apply_overrides(plan.config.model_dump(), taken))
+    config, _, settings = validate(document, plan.scope)
+    check_limits(config, settings, plan.task)
+    return replace(plan, config=config, settings=settings)
 
 
 def require_fit(file: TensorFile, plan: Plan) -> None:

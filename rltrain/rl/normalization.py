@@ -44,6 +44,11 @@ class Moments(Stateful):
             return tf.sqrt(tf.cast(self.variance, tf.float32) + _PRIOR_FLOOR)
         return tf.cast(tf.sqrt(self.variance), tf.float32)
 
+    def needs_float64(self) -> bool:
+        """Whether float32 would round some value by more than a thousandth of its spread."""
+        mean, spread = np.abs(self.mean.numpy()), np.sqrt(self.variance.numpy())
+        return bool(np.any((mean * np.finfo(np.float32).eps > 1e-3 * spread) & (spread > 0)))
+
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
         """As float32, which comes only after the mean has gone. What never varied reads 0."""
         centred = tf.cast(values - tf.cast(self.mean, values.dtype), tf.float32)

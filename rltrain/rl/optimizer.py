@@ -40,6 +40,11 @@ class Optimizer(Stateful):
         self._keras.build([weights])
         self.slots = [slot.value for slot in self._keras.variables]
 
+    @property
+    def steps(self) -> tf.Tensor:
+        """How many it has taken."""
+        return self._keras.iterations.value
+
     def minimize(self, loss: Loss) -> Metrics:
         """One step. `loss` returns its value and the metrics to pass on."""
         gradient, metrics = differentiate(loss, self._weights)

@@ -78,7 +78,9 @@ def fit_plan(
     began, out = began or time.monotonic(), RunFolder(out) if isinstance(out, Path) else out
     occupied = resume and isinstance(out, RunFolder) and out.holds_run()
     started = occupied and isinstance(out, RunFolder) and continuing.has_begun(out)
-    initial = None if init_from is None or started else _initial_policy(init_from, plan)
+    initial = None
+    if init_from is not None and not started:
+        initial, plan = _starting_from(init_from, plan)
     run = out if isinstance(out, RunFolder) else RunFolder.create_under(out.shown / plan.name)
     if not occupied:
         run.require_empty()
@@ -181,13 +183,14 @@ def edited_modules(run: RunFolder, plan: Plan) -> str:
     return f"The run's source ({', '.join(names)})" if names else ""
 
 
-def _initial_policy(target: Place, plan: Plan) -> Path:
-    from rltrain.policies.policy_file import require_fit
+def _starting_from(target: Place, plan: Plan) -> tuple[Path, Plan]:
+    from rltrain.policies.policy_file import require_fit, with_structure_of
     from rltrain.runs.checkpoints import open_policy
 
     file = open_policy(target.shown)
+    plan = with_structure_of(file, plan)
     require_fit(file, plan)
-    return file.path
+    return file.path, plan
 
 
 def _found(run: RunFolder, plan: Plan, initial: Path | None) -> None:

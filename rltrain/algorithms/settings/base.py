@@ -25,11 +25,15 @@ from rltrain.config.overrides import apply_overrides
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
 
+LONG_EPISODE = 1000
 _LEARNING_STARTS = Condition(
     "a `total_steps` beyond it, since the run would end before its first update",
     lambda plan: plan.settings.learning_starts < plan.config.total_steps,
     ("total_steps",),
 )
+_gamma = partial(option, description="Discount factor γ.", needs=[LEARNING])
+# Looking 100 steps ahead in an episode of 1,000, an agent sprints and falls, or never lands.
+FARSIGHTED_GAMMA = _gamma(Depends(0.99, long=0.995, images=0.99))
 
 
 class Settings(Section):
@@ -39,8 +43,10 @@ class Settings(Section):
     can_remember: ClassVar[bool] = False
     # This algorithm's defaults for keys outside `params`, on top of those of its base classes.
     shared_defaults: ClassVar[dict[str, Any]] = {}
+    # Settings that belong with trained weights: a run that starts from those takes them up.
+    part_of_policy: ClassVar[tuple[str, ...]] = ()
 
-    gamma: Fraction = option(0.99, "Discount factor γ.", needs=[LEARNING])
+    gamma: Fraction = _gamma(0.99)
 
     @classmethod
     def objection(cls, task: Task) -> str | None:
@@ -66,7 +72,7 @@ class Settings(Section):
             "box": task.spaces.actions.has_amounts,
             "goals": task.goals is not None,
             "images": task.spaces.has_images,
-            "boards": any(leaf.board for leaf in task.spaces.observed),
+            "long": (task.time_limit or 0) >= LONG_EPISODE,
         }
         return {case for case, holds in fits.items() if holds}
 
@@ -129,6 +135,7 @@ max_grad_norm = partial(
 buffer_size = partial(option, description="Replay slots: one per step, and one per episode.")
 train_every = partial(option, description="Steps between rounds of updates.")
 gradient_steps = partial(option, description="Updates in each round.")
+n_step = partial(option, description="Rewards summed before bootstrapping.", le=1000)
 tau = partial(option, description="Share of the online weights that a sync gives the target.", gt=0)
 hold_noise = partial(
     option,
@@ -144,10 +151,10 @@ class GradientSettings(Settings):
         "adam", "The Keras optimiser.", needs=[NETWORK]
     )
     max_grad_norm: Positive | None = max_grad_norm(None)
-
-    # Most of a board never changes, and would drown out what does.
-    shared_defaults: ClassVar = {"env.normalize_obs": Depends(boards=True)}
     hold_noise: ScheduledFraction | None = hold_noise(None)
+
+    # So that a network learns the same in any units.
+    shared_defaults: ClassVar = {"env.normalize_obs": True, "env.normalize_reward": True}
 
 
 _USUAL_GOALS = 4
@@ -178,7 +185,7 @@ class ReplaySettings(GradientSettings):
     )
     train_every: Size = train_every(1)
     gradient_steps: Size = gradient_steps(1)
-    n_step: Size = option(1, "Rewards summed before bootstrapping.", le=1000)
+    n_step: Size = n_step(1)
     tau: Fraction = tau(0.005)
     hindsight: Annotated[int | str, WrapValidator(_auto_or_count)] = option(
         "auto",

@@ -2,9 +2,31 @@
 
 from typing import ClassVar
 
-from rltrain.algorithms.settings.base import ReplaySettings, buffer_size
+from rltrain.algorithms.settings.base import (
+    FARSIGHTED_GAMMA,
+    ReplaySettings,
+    batch_size,
+    buffer_size,
+    gradient_steps,
+    hold_noise,
+    learning_rate,
+    n_step,
+    tau,
+    train_every,
+)
 from rltrain.config.conditions import param_above, param_is
-from rltrain.config.fields import Depends, NonNegative, Number, Positive, Scheduled, Size, option
+from rltrain.config.fields import (
+    Depends,
+    Fraction,
+    NonNegative,
+    Number,
+    Positive,
+    Scheduled,
+    ScheduledFraction,
+    Size,
+    option,
+    ramp,
+)
 from rltrain.envs.task import Task
 
 
@@ -29,13 +51,29 @@ class ContinuousSettings(ReplaySettings):
 
 
 class SACSettings(ContinuousSettings):
-    temperature: Positive = option(1.0, "α, the weight of entropy, or its first value.")
+    gamma: Fraction = FARSIGHTED_GAMMA
+    learning_rate: Scheduled = learning_rate(ramp(1e-3, 1e-4))
+    hold_noise: ScheduledFraction | None = hold_noise(ramp(1.0, 0.0, fraction=0.1))
+    batch_size: Size = batch_size(128)
+    train_every: Size = train_every(16)
+    gradient_steps: Size = gradient_steps(8)
+    n_step: Size = n_step(3)
+    tau: Fraction = tau(0.01)
+    temperature: Positive = option(0.1, "α, the weight of entropy, or its first value.")
     learn_temperature: bool = option(True, "Adjust α so that entropy tends to `target_entropy`.")
     target_entropy: Number | None = option(
-        None,
-        "null: minus the number of action dimensions.",
+        0.0,
+        "Of actions on the scale [-1, 1]; null: minus the number of their dimensions.",
         needs=[param_is("learn_temperature", True, instead="params.temperature")],
     )
+    policy_delay: Size = option(2, "Critic updates for each update of the actor.", before=1)
+
+    part_of_policy: ClassVar = ("temperature",)
+    shared_defaults: ClassVar = {
+        "total_steps": Depends(60_000, long=320_000),
+        "env.num_envs": 4,
+        "network.hidden": Depends([128, 128], images=[256, 256]),
+    }
 
 
 class TD3Settings(ContinuousSettings):

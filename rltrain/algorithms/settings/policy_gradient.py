@@ -6,9 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import model_validator
 
 from rltrain.algorithms.settings.base import (
+    FARSIGHTED_GAMMA,
     GradientSettings,
     batch_size,
     epochs,
+    hold_noise,
     learning_rate,
     max_grad_norm,
     rollout_steps,
@@ -21,6 +23,7 @@ from rltrain.config.fields import (
     NonNegative,
     Positive,
     Scheduled,
+    ScheduledFraction,
     Size,
     option,
     ramp,
@@ -39,6 +42,10 @@ _STEPS_WITHIN_ROLLOUT = Condition(
     ("params.rollout_steps", "params.whole_episodes"),
 )
 _WEIGHT_BY_GAMMA = option(False, "Weight step t by γ^t, as the exact discounted gradient does.")
+_entropy_coef = partial(option, description="Weight of the entropy bonus.")
+_gae_lambda = partial(
+    option, description="λ: 0 is TD(0), 1 sums every reward in the rollout.", needs=[_SEVERAL_STEPS]
+)
 _value_coef = partial(option, 0.5, "Weight of the critic's loss.")
 _fixed_rollout_steps = partial(rollout_steps, needs=[param_is("whole_episodes", False)])
 _normalize_advantage = partial(option, description="Standardise the advantages of each rollout.")
@@ -50,7 +57,7 @@ def _learning_rate(usual: Any) -> Any:
 
 class PolicySettings(GradientSettings):
     learning_rate: Scheduled = _learning_rate(1e-3)
-    entropy_coef: Scheduled = option(Depends(0.0, images=0.01), "Weight of the entropy bonus.")
+    entropy_coef: Scheduled = _entropy_coef(Depends(0.0, images=0.01))
     initial_std: Positive = option(
         Depends(1.0, box=0.5),
         "Starting spread of Box actions, on the scale [-1, 1].",
@@ -60,8 +67,6 @@ class PolicySettings(GradientSettings):
     shared_defaults: ClassVar = {
         "total_steps": 200_000,
         "env.num_envs": 8,
-        "env.normalize_obs": Depends(box=True, boards=True),
-        "env.normalize_reward": Depends(box=True),
         "network.hidden": Depends(images=[512]),
         "network.activation": Depends(images="relu"),
     }
@@ -111,18 +116,11 @@ class ActorCriticSettings(PolicySettings):
     batch_size: Size = batch_size(64)
     epochs: Size = epochs(1)
 
-    # The actor learns only from the critic, which needs its inputs and targets well scaled.
-    shared_defaults: ClassVar = {
-        "env.num_envs": 16,
-        "env.normalize_obs": True,
-        "env.normalize_reward": True,
-    }
+    shared_defaults: ClassVar = {"env.num_envs": 16}
 
 
 class AdvantageSettings(PolicySettings):
-    gae_lambda: Fraction = option(
-        0.95, "λ: 0 is TD(0), 1 sums every reward in the rollout.", needs=[_SEVERAL_STEPS]
-    )
+    gae_lambda: Fraction = _gae_lambda(0.95)
     normalize_advantage: bool = _normalize_advantage(True)
 
 
@@ -169,7 +167,19 @@ class TRPOSettings(AdvantageSettings):
 class PPOSettings(AdvantageSettings):
     can_remember = True
 
-    learning_rate: Scheduled = _learning_rate(5e-4)
+    gamma: Fraction = FARSIGHTED_GAMMA
+    gae_lambda: Fraction = _gae_lambda(Depends(0.95, box=0.9, images=0.95))
+    learning_rate: Scheduled = learning_rate(
+        Depends(ramp(1e-3, 0.0), box=ramp(6e-4, 0.0), images=2.5e-4)
+    )
+    # A choice that is mostly punished must stay in use until the states where it pays are found.
+    entropy_coef: Scheduled = _entropy_coef(
+        Depends(ramp(0.2, 0.0, fraction=0.5), box=0.0, images=0.01)
+    )
+    # It biases the gradient, so it ends early.
+    hold_noise: ScheduledFraction | None = hold_noise(
+        Depends(ramp(0.5, 0.0, fraction=0.2), images=None)
+    )
     max_grad_norm: Positive | None = max_grad_norm(0.5)
     objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(
         "clip", "How the surrogate keeps the new policy near the old."
@@ -193,6 +203,13 @@ class PPOSettings(AdvantageSettings):
         None, "Skip the remaining epochs once KL passes this.", needs=[param_above("epochs", 1)]
     )
     rollout_steps: Size = rollout_steps(128)
-    batch_size: Size = batch_size(Depends(128, images=256))
-    epochs: Size = epochs(Depends(10, images=4))
+    batch_size: Size = batch_size(256)
+    epochs: Size = epochs(Depends(6, box=8, images=4))
     value_coef: NonNegative = _value_coef()
+
+    shared_defaults: ClassVar = {
+        "total_steps": Depends(512_000, long=1_536_000, images=200_000),
+        "env.num_envs": Depends(16, images=8),
+        "network.hidden": Depends(box=[128, 128], images=[512]),
+        "network.activation": "relu",
+    }

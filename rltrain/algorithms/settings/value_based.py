@@ -9,8 +9,10 @@ from rltrain.algorithms.settings.base import (
     batch_size,
     epochs,
     gradient_steps,
+    hold_noise,
     learning_rate,
     max_grad_norm,
+    n_step,
     rollout_steps,
     tau,
     train_every,
@@ -110,6 +112,8 @@ class QLearningSettings(GradientSettings):
     shared_defaults: ClassVar = {
         "total_steps": Depends(500_000, network=300_000),
         "env.num_envs": Depends(network=16),
+        "env.normalize_obs": Depends(network=True),
+        "env.normalize_reward": Depends(network=True),
         "network.hidden": Depends(images=[512]),
         "network.activation": Depends(network="relu"),
         "network.layer_norm": Depends(network=True),
@@ -139,15 +143,17 @@ class SarsaSettings(QLearningSettings):
 
 
 class DQNSettings(ReplaySettings):
-    learning_rate: Scheduled = learning_rate(Depends(ramp(1e-3, 5e-5), images=1e-4))
+    learning_rate: Scheduled = learning_rate(Depends(ramp(2e-3, 0.0), images=1e-4))
     max_grad_norm: Positive | None = max_grad_norm(10.0)
-    batch_size: Size = batch_size(Depends(64, images=32))
-    train_every: Size = train_every(32)
+    hold_noise: ScheduledFraction | None = hold_noise(Depends(0.5, images=None))
+    batch_size: Size = batch_size(Depends(128, images=32))
+    n_step: Size = n_step(Depends(3, images=1))
+    train_every: Size = train_every(Depends(64, images=32))
     gradient_steps: Size = gradient_steps(8)
     tau: Fraction = tau(1.0)
     epsilon: ScheduledFraction = _EPSILON
     target_every: Size = option(
-        Depends(250, images=1000), "Steps between syncs of the target network."
+        Depends(512, images=1000), "Steps between syncs of the target network."
     )
     double: bool = option(False, "The online network picks a′, and the target network values it.")
     dueling: bool = option(False, "Q = V + A − mean A.")
@@ -170,9 +176,12 @@ class DQNSettings(ReplaySettings):
         needs=[param_is("prioritized", True)],
     )
 
+    part_of_policy: ClassVar = ("dueling", "quantiles")
     shared_defaults: ClassVar = {
-        "env.normalize_obs": Depends(True, images=False),
-        "network.hidden": Depends([128, 128], images=[512]),
+        "total_steps": Depends(200_000, long=600_000, images=100_000),
+        "env.num_envs": Depends(8, images=1),
+        "network.hidden": Depends(images=[512]),
+        "network.layer_norm": Depends(True, images=False),
         "network.activation": "relu",
         "network.init": "fan_in",
     }
