@@ -56,7 +56,11 @@ def test_what_stands_out_is_said_in_any_units(training, greedy, remark, scale, s
 def test_returns_that_never_vary():
     assert said(0 * TIME, 0 * TIME).startswith("No reward was seen")
     assert said(0 * TIME - 200, 0 * TIME - 200).startswith("Every episode returned -200")
-    assert said(LEVELS_OFF, LEVELS_OFF) == ""
+
+
+def test_levelling_off_and_a_partial_recovery_are_not_called_improving():
+    recovers = np.repeat([37, 209, 269, 362, 142, 127, 145, 160, 218, 216.0], 10)
+    assert said(LEVELS_OFF, LEVELS_OFF) == said(recovers, recovers) == ""
 
 
 @pytest.mark.parametrize(

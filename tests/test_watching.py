@@ -170,9 +170,11 @@ def test_a_study_goes_by_the_metric_and_gives_each_run_the_callbacks():
 def test_the_example_curriculum_crosses_a_corridor_that_luck_cannot():
     result = rltrain.fit(EXAMPLES / "curriculum.yaml")
     assert result.best_score == 1
-    plain = rltrain.fit(EXAMPLES / "curriculum.yaml", {"callbacks": [], "total_steps": 2000})
-    assert plain.best_score == 0
-    assert plain.remarks[0].startswith("No reward was seen")
+    done = cli("fit", EXAMPLES / "curriculum.yaml", "callbacks=[]", "total_steps=2000", "--json")
+    plain = json.loads(done.stdout)
+    assert (plain["metric"], plain["best_score"]) == ("is_success", 0)
+    assert plain["remarks"][0].startswith("No reward was seen")
+    assert plain["remarks"][0] in done.stderr
 
 
 def test_the_example_logger_keeps_one_mlflow_run_across_a_resume(monkeypatch):

@@ -1,4 +1,4 @@
-"""What a practitioner would see in a finished run's curves. No test depends on the units."""
+"""What a practitioner would see in a finished run's curves. None of it depends on the units."""
 
 import math
 import shlex
@@ -24,7 +24,7 @@ def is_flat(curve: Curve) -> bool:
 
 
 def is_improving(curve: Curve) -> bool:
-    """The second half rises clear of its scatter, and has not levelled off."""
+    """The second half rises clear of its scatter to a new height, and has not levelled off."""
     points = _averaged(curve)
     if len(points) < _FEWEST_POINTS:
         return False
@@ -33,7 +33,8 @@ def is_improving(curve: Curve) -> bool:
     slope = time @ late / (time @ time)
     scatter = np.std(late - slope * time, ddof=2)
     is_clear = slope * math.sqrt(time @ time) > 5 * scatter
-    return bool(is_clear and late[-1] - late[-3] > 0.08 * np.ptp(points))
+    is_highest = late[-2:].max() == points.max()
+    return bool(is_clear and is_highest and late[-1] - late[-3] > 0.08 * np.ptp(points))
 
 
 def has_collapsed(curve: Curve, error: float = 0.0) -> bool:
