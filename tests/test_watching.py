@@ -1,6 +1,7 @@
 """`eval.env`, `eval.metric`, `eval.stochastic` and callbacks."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -235,3 +236,12 @@ def test_what_a_strangers_callback_set_is_not_repeated_if_it_could_name_a_file(m
         rltrain.fit(wager(callbacks=[]), out="run", resume=True)
     trusted = rltrain.resume("run", {"callbacks": []}, import_paths=[REPOSITORY / "tests"])
     assert trusted.status == "completed"
+
+
+def test_episodes_that_lack_the_metric_do_not_flatter_it():
+    from rltrain.policies.scores import Evaluation
+
+    reported = [{"won": 1.0, "profit": 5.0}, {}, {}, {"won": 0.0, "profit": 3.0}]
+    played = Evaluation([0.0] * 4, [1] * 4, 0, 0.0, None, {"won": 0.5, "profit": 4.0}, reported)
+    assert played.judged_by("won").score == 0.25
+    assert math.isnan(played.judged_by("profit").score)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rltrain.config.fields import Role, traits
@@ -53,7 +52,7 @@ def score(
     with closing(Evaluator(policy, recipe, episodes, seed, Purpose.SCORING)) as evaluator:
         evaluation = evaluator.play(settings.stochastic if stochastic is None else stochastic)
     assert evaluation is not None
-    return replace(evaluation, metric=settings.metric)
+    return evaluation.judged_by(settings.metric)
 
 
 def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:

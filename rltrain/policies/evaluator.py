@@ -154,4 +154,5 @@ class Evaluator:
             discounted_return=float(discounted) / len(episodes),
             predicted_value=fmean(predicted) if predicted else None,
             info=info.means(),
+            episode_info=[episode.info for episode in episodes],
         )

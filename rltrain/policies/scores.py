@@ -1,7 +1,7 @@
 """What an evaluation reports."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
 
@@ -17,11 +17,21 @@ class Evaluation:
     discounted_return: float
     predicted_value: float | None
     info: dict[str, float] = field(default_factory=dict)
+    episode_info: list[dict[str, float]] = field(default_factory=list)
     metric: str = "return"
+
+    def judged_by(self, metric: str) -> "Evaluation":
+        """Every episode counts: one without a flag, such as `is_success`, has it false."""
+        figures = [info[metric] for info in self.episode_info if metric in info]
+        if metric == "return" or not figures:
+            return replace(self, metric=metric)
+        is_whole = len(figures) == self.episodes or set(figures) <= {0, 1}
+        score = math.fsum(figures) / self.episodes if is_whole else math.nan
+        return replace(self, metric=metric, info=self.info | {metric: score})
 
     @property
     def score(self) -> float:
-        """The mean of `eval.metric`. NaN if no episode reported it."""
+        """The mean of `eval.metric`. NaN if episodes did not report it."""
         return self.mean if self.metric == "return" else self.info.get(self.metric, math.nan)
 
     @property

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from rltrain.config import yaml_text
@@ -102,11 +101,11 @@ class Judge:
         metric = self._config.eval.metric
         if (played := self._evaluator.play(self._config.eval.stochastic, abandon)) is None:
             return None
-        evaluation = replace(played, metric=metric)
+        evaluation = played.judged_by(metric)
         if not math.isfinite(evaluation.score):
             raise MetricMissing(
-                f"eval.metric: the episodes of an evaluation ended with no finite '{metric}' in "
-                "their info. Report it there, or resume with another eval.metric."
+                f"eval.metric: an evaluation episode ended with no finite '{metric}' in "
+                "its info. Report it there, or resume with another eval.metric."
             )
         return evaluation
 
