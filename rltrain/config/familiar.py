@@ -20,6 +20,7 @@ RENAMED = {
     "activation_fn": "network.activation",
     "ortho_init": "network.init",
     "features_extractor_class": "network.encoder",
+    "lstm_hidden_size": "network.memory_size",
     "optimizer_class": "params.optimizer",
     "use_rms_prop": "params.optimizer",
     "n_steps": "params.rollout_steps params.n_step",
