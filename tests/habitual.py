@@ -3,6 +3,7 @@
 import argparse
 import random
 import time
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -119,6 +120,17 @@ class Licensed(Quiz):
 
     def close(self):
         Path("licence").unlink()
+
+
+class NeverClosing(Days):
+    """Gives its licence up only when it is collected."""
+
+    def __init__(self):
+        super().__init__()
+        licence = Path("licence").absolute()
+        licence.touch(exist_ok=False)
+        weakref.finalize(self, licence.unlink)
+        self.world.owner = self
 
 
 class Levelled(Quiz):

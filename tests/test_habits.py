@@ -60,6 +60,10 @@ def test_a_cursor_moves_on_in_training_and_in_each_evaluation(seed_is):
     assert rltrain.evaluate(rltrain.load(result.run_dir)).returns == list(range(100))
 
 
+def test_there_may_be_more_copies_than_scenarios():
+    assert trained(habitual("Days", seed_is="a number"), env__num_envs=1, seed=50)["steps"] == 2000
+
+
 def test_an_older_run_keeps_a_seed_for_each_episode():
     with open_copies(habitual("Days", seed_is="a rewind") | {"seeding": "episode"}) as pool:
         pool.begin()
@@ -146,6 +150,12 @@ def test_a_sole_instance_takes_turns_with_no_effect_on_the_run():
     assert same_arrays(weights(result.run_dir), trained(habitual("Quiz"), env__num_envs=1))
     with pytest.raises(InputError, match="Only one instance"):
         plan_run(quiz(env, env__num_envs=2))
+
+
+def test_a_sole_instance_keeps_its_cursor_across_evaluations():
+    env = habitual("NeverClosing") | {"instances": "one"}
+    rows = metric_rows(rltrain.fit(quiz(env, total_steps=1000, eval={"every": 500})).run_dir)
+    assert [(row["train/return"], row["eval/return"]) for row in rows] == [(24.5, 4.5), (74.5, 4.5)]
 
 
 def test_a_sole_instance_makes_room_for_following_a_long_episode():

@@ -94,7 +94,11 @@ class Copy:
         if self._habits.seeds_every_reset:
             return self.reset_with(self.seeds(episode), episode)
         if self.episode < 0:
-            observation = self.reset_with(self.seeds.opening, episode)
+            try:
+                observation = self.reset_with(self.seeds.opening, episode)
+            except (LookupError, ValueError, AssertionError):
+                # The seed may number a scenario, of which there are fewer than copies.
+                observation = self.reset_with(0, episode)
             # An independent episode is the same on any copy, so the seeded one does not count.
             if self._habits.ordered:
                 return observation

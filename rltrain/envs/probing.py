@@ -39,12 +39,13 @@ class _Story(NamedTuple):
 def probe(recipe: Recipe) -> Habits:
     """`recipe.habits` is what is known. Unless that allows many, one copy is open at a time."""
     known, experiments = recipe.habits, _Experiments(recipe)
-    found = replace(known, seeds_every_reset=False)
+    found = replace(known, seeds_every_reset=False, ordered=True)
     # A fault of the environment's is for the run to report, with the step at which it came.
     with suppress(_Failed):
         found = experiments.find(found)
+    if experiments.crowded or found.instances != "many":
+        gc.collect()  # or a closed copy may keep its port
     if experiments.crowded and found.instances == "many":
-        gc.collect()  # or a copy that failed may keep its port
         found = replace(found, instances=_instances_apart(recipe._replace(habits=found)))
     return replace(found, draws_globally=known.draws_globally or experiments.drew_globally)
 
@@ -160,12 +161,18 @@ class _Experiments:
         played.spaces.write(leaves, 0, observation, played.mask)
         return [leaf.tobytes() for leaf in leaves]
 
+    def _make(self, seeds: EpisodeSeeds) -> Copy:
+        with suppress(RltrainError):
+            return Copy(self._recipe, seeds)
+        gc.collect()  # a closed copy may have kept its port
+        return Copy(self._recipe, seeds)
+
     @contextmanager
     def _copy(self, seeds: EpisodeSeeds = _SEEDS) -> Iterator[Copy]:
         made = None
         try:
             with blaming_environment():
-                yield (made := Copy(self._recipe, seeds))
+                yield (made := self._make(seeds))
         except RltrainError:
             self.crowded |= made is None
             raise _Failed from None
