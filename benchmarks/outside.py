@@ -91,7 +91,9 @@ def measure(name: str, case: Case, folder: str) -> bool:
     error = ((variance(ours) + variance(theirs)) / case.episodes) ** 0.5
     agrees = abs(fmean(ours) - fmean(theirs)) <= TOLERANCE * error + 1e-6
     means = " | ".join(f"{fmean(returns):.4g}" for returns in (ours, theirs, chance))
-    print(f"| {name} | {result.steps:,} | {case.episodes} | {means} | {'yes' if agrees else 'NO'} |")
+    print(
+        f"| {name} | {result.steps:,} | {case.episodes} | {means} | {'yes' if agrees else 'NO'} |"
+    )
     return agrees
 
 

@@ -101,6 +101,12 @@ def test_an_object_that_cannot_be_copied_is_used_as_it_is_and_left_open():
     assert rltrain.evaluate(rltrain.load("run"), 3, env=shop).returns == [6] * 3
 
 
+def test_a_function_that_hands_out_one_object_gives_copies_of_it():
+    shop = Shop(FRAME)
+    assert rltrain.fit(table(lambda: shop, eval__every=60)).final_return == 6
+    assert not hasattr(shop, "day")
+
+
 def test_a_copy_shares_nothing_and_forgets_nothing():
     shop = Shop(FRAME)
     wrapped = gym.wrappers.TransformReward(shop, lambda reward: shop.day)

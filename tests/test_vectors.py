@@ -139,7 +139,7 @@ def test_the_number_of_copies_is_the_vectors_own_unless_it_takes_one():
 
 
 def test_envpool_trains_from_its_seed_and_is_scored_on_gymnasium():
-    pytest.importorskip("envpool")
+    envpool = pytest.importorskip("envpool")
     run = config("a2c", "envpool:CartPole-v1", total_steps=1600, env__max_episode_steps=15)
     first, again, other = (rltrain.fit(run, {"seed": seed}) for seed in (0, 0, 1))
     assert first.environment == "hosted"
@@ -149,5 +149,7 @@ def test_envpool_trains_from_its_seed_and_is_scored_on_gymnasium():
         score = rltrain.evaluate(rltrain.load(first.run_dir), 20, env=env)
         assert score.returns == score.lengths
         assert 8 <= min(score.lengths) <= max(score.lengths) <= 15
+    own = envpool.make_gymnasium("CartPole-v1", num_envs=3, max_episode_steps=5)
+    assert rltrain.evaluate(rltrain.load(first.run_dir), 4, env=own).returns == [5] * 4
     with pytest.raises(rltrain.InputError, match="Did you mean 'CartPole-v"):
         plan_run(config("ppo", "envpool:CartPol-v1"))

@@ -1,7 +1,10 @@
 """Environments from one object: true copies of it, or else the object itself, on loan."""
 
+import inspect
 import io
 import pickle
+from contextlib import suppress
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
 
@@ -16,8 +19,21 @@ from rltrain.errors import InputError
 def copy_or_loan(env: Any) -> Any:
     if (copy := true_copy(env)) is not None:
         return copy
-    pin(env)
+    part = env
+    while isinstance(part, gym.Wrapper | VectorWrapper):
+        pin(part)
+        part = part.env
+    pin(part)
     return VectorLoan(env) if isinstance(env, VectorEnv) else Loan(env)
+
+
+def environments_within(creator: Any) -> list[Any]:
+    """Those that a function such as `lambda: env` might hand out again and again."""
+    used = [*creator.args] if isinstance(creator, partial) else []
+    with suppress(TypeError, ValueError):
+        outer = inspect.getclosurevars(creator)
+        used += [*outer.nonlocals.values(), *outer.globals.values()]
+    return [value for value in used if isinstance(value, gym.Env | VectorEnv)]
 
 
 def true_copy(env: Any) -> Any:
@@ -25,7 +41,7 @@ def true_copy(env: Any) -> Any:
 
     `deepcopy` shares closures, and Box2D's and MuJoCo's copies forget what was changed.
     """
-    if is_pinned(env):
+    if is_pinned(env.unwrapped):
         return None
     shared: list[Any] = []
 
@@ -57,18 +73,21 @@ class Loan(gym.Wrapper):
     _out: ClassVar[set[int]] = set()
 
     def __init__(self, env: gym.Env) -> None:
-        if id(env) in self._out:
+        if id(env.unwrapped) in self._out:
             raise InputError(
                 f"This {type(env.unwrapped).__name__} object cannot be copied, and is in use. "
                 "Give a function that makes one, such as lambda: MyEnv()."
             )
         super().__init__(env)
-        self._out.add(id(env))
+        self._out.add(id(env.unwrapped))
 
     def close(self) -> None:
-        self._out.discard(id(self.env))
+        self._out.discard(id(self.unwrapped))
 
 
 class VectorLoan(VectorWrapper):
     def close(self, **_: Any) -> None:
         """That is for its owner."""
+
+
+LOANS = (Loan, VectorLoan)

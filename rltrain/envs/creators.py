@@ -72,6 +72,8 @@ def _usable(spec: EnvSpec) -> EnvSpec:
 
 
 def _spec_of(given: Any, env_id: str) -> EnvSpec:
+    if envpools.is_pool(given):
+        return Unregistered(short_name(env_id), lambda: envpools.like(given))
     if isinstance(given, ENVIRONMENTS):
         return Unregistered(short_name(env_id), lambda: copy_or_loan(given))
     if isinstance(given, type) and not issubclass(given, ENVIRONMENTS):

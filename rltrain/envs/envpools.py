@@ -20,41 +20,51 @@ def creator(task: str) -> Callable[..., "EnvPoolTask"]:
         hint = suggest(task, tasks)
         hint = hint if hint.startswith("Did") else "envpool.list_all_envs() names them."
         raise InputError(f"EnvPool has no task '{task}'. {hint}")
-    return partial(EnvPoolTask, task)
+    return partial(_make, task)
+
+
+def _make(
+    task: str, /, num_envs: int = 1, max_episode_steps: int | None = None, **kwargs: Any
+) -> "EnvPoolTask":
+    import envpool
+
+    known = envpool.make_spec(task).config._asdict()
+    for key in kwargs:
+        if key in ("seed", "batch_size"):
+            raise InputError(f"env.kwargs.{key} is rltrain's to set. Leave it out.")
+        if key not in known and not key.startswith(("render_", "from_pixels")):
+            raise InputError(f"env.kwargs: {task} takes no '{key}'. {suggest(key, known)}")
+    kwargs |= {"max_episode_steps": max_episode_steps} if max_episode_steps else {}
+    return EnvPoolTask(partial(envpool.make_gymnasium, task, num_envs=num_envs, **kwargs))
+
+
+def is_pool(env: Any) -> bool:
+    return type(env).__module__.startswith("envpool.")
+
+
+def like(pool: Any) -> "EnvPoolTask":
+    """With the settings of a pool that the user made, which is left as it is."""
+    settings = pool.spec.config._replace(batch_size=pool.num_envs, env_seed=[])
+    kind, spec = type(pool), type(pool.spec)
+    return EnvPoolTask(lambda seed: kind(spec(settings._replace(seed=seed))))
 
 
 class EnvPoolTask(VectorEnv):
     """EnvPool takes its seed only when it is made, and a partial reset gives only those rows."""
 
-    def __init__(
-        self, task: str, /, num_envs: int = 1, max_episode_steps: int | None = None, **kwargs: Any
-    ) -> None:
-        import envpool
-
-        known = envpool.make_spec(task).config._asdict()
-        for key in kwargs:
-            if key in ("seed", "batch_size"):
-                raise InputError(f"env.kwargs.{key} is rltrain's to set. Leave it out.")
-            if key not in known and not key.startswith(("render_", "from_pixels")):
-                raise InputError(f"env.kwargs: {task} takes no '{key}'. {suggest(key, known)}")
-        kwargs |= {"max_episode_steps": max_episode_steps} if max_episode_steps else {}
-        self._make = partial(envpool.make_gymnasium, task, num_envs=num_envs, **kwargs)
-        with warnings.catch_warnings():
-            # Its spaces are written in float64, and cast.
-            warnings.filterwarnings("ignore", ".*precision lowered")
-            self._pool = self._make()
-            self.single_observation_space = self._pool.observation_space
-            self.single_action_space = self._pool.action_space
-        self.num_envs, self.render_mode = num_envs, kwargs.get("render_mode")
+    def __init__(self, make: Callable[..., Any]) -> None:
+        self._make = make
+        self._open(seed=0)
+        self.num_envs, self.render_mode = self._pool.num_envs, self._pool.render_mode
         self.metadata = {"autoreset_mode": AutoresetMode.DISABLED, "render_modes": ["rgb_array"]}
         self.max_episode_steps = self._pool.config["max_episode_steps"]
         self.reward_threshold = self._pool.spec.reward_threshold
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if seed is not None:
-            self._pool = self._make(seed=seed % 2**30)
+            self._open(seed % 2**30)
         if options is None:
             return self._pool.reset()
         rows = np.flatnonzero(options["reset_mask"]).astype(np.int32)
@@ -69,6 +79,14 @@ class EnvPoolTask(VectorEnv):
 
     def close_extras(self) -> None:
         self._pool.close()
+
+    def _open(self, seed: int) -> None:
+        with warnings.catch_warnings():
+            # Its spaces are written in float64, and cast.
+            warnings.filterwarnings("ignore", ".*precision lowered")
+            self._pool = self._make(seed=seed)
+            self.single_observation_space = self._pool.observation_space
+            self.single_action_space = self._pool.action_space
 
     def _spread(self, values: Any, rows: np.ndarray) -> Any:
         """With a row for every copy. Only those that were reset mean anything."""

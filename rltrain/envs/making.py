@@ -13,9 +13,9 @@ from gymnasium.vector import VectorEnv
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.objects import Live, short_name
 from rltrain.config.schema import EnvConfig
-from rltrain.envs import atari
+from rltrain.envs import atari, envpools
 from rltrain.envs.arguments import as_meant, as_objects
-from rltrain.envs.copying import true_copy
+from rltrain.envs.copying import LOANS, copy_or_loan, environments_within, true_copy
 from rltrain.envs.creators import (
     ENVIRONMENTS,
     Unregistered,
@@ -107,24 +107,24 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
     with naming_what_is_missing(spec):
         if not isinstance(spec, Unregistered):
             return gym.make(spec, max_episode_steps, disable_env_checker=True, **kwargs)
+        existing = environments_within(creator)
         env = creator(**kwargs)
     if not isinstance(env, ENVIRONMENTS):
         mend = "Return the environment from it." if env is None else OLD_API
         raise InputError(f"{spec.id} gave {type(env).__name__}, not a gymnasium.Env. {mend}")
+    if envpools.is_pool(env):
+        env = envpools.like(env)
+    elif not isinstance(env, LOANS) and any(env.unwrapped is e.unwrapped for e in existing):
+        env = copy_or_loan(env)
     if max_episode_steps and not isinstance(env, VectorEnv):
         return gym.wrappers.TimeLimit(env, max_episode_steps)
     return env
 
 
 def _first_copy(vector: VectorEnv, config: EnvConfig) -> gym.Env:
-    mend = None
-    if type(vector.unwrapped).__module__.startswith("envpool."):
-        mend = "EnvPool's own objects cannot be seeded. Write env: envpool:TASK."
-    elif config.frame_stack > 1:
-        mend = "env.frame_stack cannot reach into a vector environment. Stack frames within it."
-    if mend:
+    if config.frame_stack > 1:
         vector.close()
-        raise InputError(mend)
+        raise InputError("env.frame_stack cannot reach into a vector environment. Stack within it.")
     view, limit = FirstCopy(vector), config.max_episode_steps
     limit = min(filter(None, (limit, view.time_limit)), default=None)
     return gym.wrappers.TimeLimit(view, int(limit)) if limit else view

@@ -64,12 +64,16 @@ class VectorPool:
             raise environment_failure(error) from error
 
     def run(self, function: OnEnv, rows: Sequence[int] | None = None) -> list[Any]:
-        """Where the copies are not objects of their own, the whole answers once, for each."""
+        """Where the copies are not objects of their own, the whole answers for each."""
         core, rows = self.vector.unwrapped, range(self._count) if rows is None else rows
         with blaming_environment(), self._running():
             if isinstance(core, SyncVectorEnv):
                 return [function(core.envs[row]) for row in rows]
-            return [function(self._view)] * len(rows)
+            answers = []
+            for row in rows:
+                self._view.asked = row
+                answers.append(function(self._view))
+            return answers
 
     def close(self) -> None:
         try:
@@ -101,6 +105,8 @@ class VectorPool:
         truncated = over & ~ended
         self._resetting[:] = False
         if done.any() or cut.any():
+            if "final_obs" in infos:  # whatever it declares
+                self._mode = AutoresetMode.SAME_STEP
             reached = self._reached(infos, over & done, ended)
             finished = [self._finish(row, ended[row], infos) for row in over.nonzero()[0].tolist()]
             if active is None and not self._singly and cut.any():

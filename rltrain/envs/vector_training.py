@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from rltrain.envs import turns
 from rltrain.envs.copies import Bookmark, Recipe
@@ -91,8 +91,11 @@ class RestartingPool:
 
 
 def _carry_out(order: Order, pool: VectorPool) -> list[Any]:
-    if not isinstance(core := pool.vector.unwrapped, AsyncVectorEnv):
+    core = pool.vector.unwrapped
+    if isinstance(core, SyncVectorEnv):
         return pool.run(order)
+    if not isinstance(core, AsyncVectorEnv):
+        return pool.run(order, [0]) * core.num_envs
     with blaming_environment():
         if not order.assigns:
             return list(core.call(order.name, *order.args, **order.kwargs))

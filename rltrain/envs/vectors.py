@@ -65,7 +65,8 @@ def masks_of(vector: VectorEnv, observation: Any, infos: Mapping[str, Any]) -> A
     """A mask for each copy, from wherever the environment keeps them; or None."""
     for holder in (infos, observation):
         if isinstance(holder, Mapping) and _MASK in holder:
-            return holder[_MASK]
+            masks, rows = holder[_MASK], range(vector.num_envs)
+            return [info_of(masks, row) for row in rows] if isinstance(masks, Mapping) else masks
     core: Any = vector.unwrapped
     if hasattr(core, "action_masks"):
         return core.action_masks()
@@ -87,6 +88,7 @@ class FirstCopy(gym.Env):
         self.render_mode = vector.render_mode
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
+        self.asked = 0  # whose attributes are read, where each copy has its own
         self._masks: list[Any] = []
         self._batch = batch_space(self.observation_space, vector.num_envs)
 
@@ -128,7 +130,7 @@ class FirstCopy(gym.Env):
     def get_wrapper_attr(self, name: str) -> Any:
         core = self.vector.unwrapped
         if isinstance(core, AsyncVectorEnv):
-            return core.get_attr(name)[0]
+            return core.get_attr(name)[self.asked]
         return getattr(self._holder(name), name)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
