@@ -2,9 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers
+OUTSIDE := .venv-outside
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint install dev scores bench bench-solo soak docs constraints
+.PHONY: demo test lint install dev scores scores-outside bench bench-solo soak docs constraints
 
 demo: install  ## Train DQN on CartPole, and evaluate it
 	run=runs/demo/$$(date +%Y%m%d-%H%M%S) && \
@@ -22,6 +23,10 @@ lint: dev
 scores: dev $(PEERS)/installed  ## ONLY="'*_cartpole'" picks rows, and ONLY="'* on *'" the two-line ones
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt minigrid
 	$(BIN)/python -m benchmarks.scores --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
+	$(if $(ONLY),,$(MAKE) scores-outside)
+
+scores-outside: $(OUTSIDE)/installed  ## Other people's environments; ONLY=minigrid picks one
+	$(OUTSIDE)/bin/python -m benchmarks.outside $(ONLY)
 
 bench: dev $(PEERS)/installed  ## ONLY=ppo_cartpole picks rows
 	$(BIN)/python -m benchmarks.run --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
@@ -51,6 +56,12 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
 	touch .venv/installed $@
+
+$(OUTSIDE)/installed: benchmarks/outside-requirements.txt pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(OUTSIDE)
+	$(OUTSIDE)/bin/python -m pip install --quiet --constraint constraints.txt --requirement $< \
+		--editable ".[box2d,envpool]"
+	touch $@
 
 $(PEERS)/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

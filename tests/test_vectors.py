@@ -4,7 +4,9 @@ import threading
 
 import numpy as np
 import pytest
+from gymnasium.vector import SyncVectorEnv
 from helpers import build, config, final_state, metric_rows, same_arrays, stop_after
+from shaped import Orders
 from test_contract import NO_BOOTSTRAP, is_continuous, learn_probe, settings
 from vectorised import Native
 
@@ -127,6 +129,11 @@ def test_an_object_is_evaluated_during_training(can_be_copied):
     assert not vector.closed
     if can_be_copied:
         assert same_arrays(final_state(watched.run_dir), final_state(rltrain.fit(run).run_dir))
+
+
+def test_a_dict_of_masks_is_read_for_each_copy():
+    env = {"id": lambda: SyncVectorEnv([Orders] * 2), "action_mask": True}
+    assert len(rollouts("a2c", env, 3)[0]) == 3  # it refuses a masked action itself
 
 
 def test_the_number_of_copies_is_the_vectors_own_unless_it_takes_one():

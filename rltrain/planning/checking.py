@@ -48,5 +48,10 @@ def _findings(plan: Plan) -> list[str]:
 
     if plan.task.twin:
         return ["It trains on a compiled twin, and is evaluated on Gymnasium's own."]
+    if size := plan.task.vector_size:
+        return [
+            f"It is a vector environment of {size} copies, and is seeded once.",
+            "Its state cannot be saved, so resuming loses the episodes under way.",
+        ]
     recipe = Recipe.of(plan.config.env, plan.scope, plan.task).for_training()
     return replace(plan.task.habits, seeds_every_reset=recipe.habits.seeds_every_reset).remarks()

@@ -203,6 +203,8 @@ def _size_of_vector(
 ) -> dict[str, int]:
     from rltrain.envs.creators import takes_size
 
+    if config.env.workers not in (0, "auto"):
+        raise document.problem("env.workers", "has no effect: a vector steps its own copies.")
     if takes_size(config.env, scope):
         return {}
     if "num_envs" in document.values["env"] and config.env.num_envs != task.vector_size:

@@ -154,7 +154,8 @@ class _Search:
         best = self.terms.document.override(state.best.overrides | unused)
         file = self.home.path / BEST
         atomic.write_text(file, yaml_text.dump(without_callback_objects(best).values))
-        own_runs.remember(str(file.resolve()), self.terms.base.scope.found_in)
+        scope = self.terms.base.scope
+        own_runs.remember(str(file.resolve()), scope.found_in | scope.data_in)
 
     def _describe(self, trial: FrozenTrial) -> Trial:
         return Trial(
