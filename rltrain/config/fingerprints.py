@@ -24,7 +24,12 @@ _pinned: dict[int, str] = {}
 
 
 def fingerprint(value: Any) -> str:
-    return _Walk().digest(value, 0)
+    return _Walk(_began_empty).digest(value, 0)
+
+
+def are_alike(first: Any, second: Any) -> bool:
+    """Their logs count too."""
+    return _Walk(None).digest(first, 0) == _Walk(None).digest(second, 0)
 
 
 def pin(value: Any) -> None:
@@ -52,7 +57,8 @@ def holds_resource(value: Any) -> bool:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, logs: dict[int, Any] | None) -> None:
+        self._logs = logs
         self._seen: dict[int, tuple[Any, str]] = {}
 
     def digest(self, value: Any, depth: int) -> str:
@@ -64,15 +70,16 @@ class _Walk:
             self._seen[id(value)] = value, "itself"
             total = hashlib.sha256(type(value).__name__.encode())
             for part in self._parts(value, depth) if depth < _DEEPEST else ():
-                is_raw = isinstance(part, bytes)
+                is_raw = isinstance(part, bytes | memoryview)
                 total.update(part if is_raw else ascii(self.digest(part, depth + 1)).encode())
             self._seen[id(value)] = value, total.hexdigest()
         return self._seen[id(value)][1]
 
     def _parts(self, value: Any, depth: int) -> Any:
         numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
-        if type(value) in (list, dict, set) and (not value or id(value) in _began_empty):
-            _began_empty[id(value)] = value
+        logs = self._logs if type(value) in (list, dict, set) else None
+        if logs is not None and (not value or id(value) in logs):
+            logs[id(value)] = value
             return ()
         if isinstance(value, bytes | bytearray):
             return [bytes(value)]
@@ -83,7 +90,8 @@ class _Walk:
         if isinstance(value, dict):
             return value.items()
         if numpy and isinstance(value, numpy.ndarray):
-            content = value.tolist() if value.dtype.hasobject else value.tobytes()
+            flat = numpy.ascontiguousarray(value).ravel()
+            content = flat.tolist() if value.dtype.hasobject else flat.view(numpy.uint8).data
             return str(value.dtype), value.shape, content
         if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
             columns = pandas.DataFrame(value).items()

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
@@ -13,9 +13,10 @@ from rltrain.config.fingerprints import fingerprint, import_path
 from rltrain.errors import InputError
 
 _DESCRIPTION = re.compile(r"<(\w+)( object)? [0-9a-f]{12}>")
-_PLAIN = (type(None), bool, int, float, str, date)
-# A longer list is data, and would make a config that is too large to read back.
-_MOST_VALUES = 1000
+_PLAIN = (type(None), bool, int, float, str, bytes, date, datetime)
+# More would make a config that is too large to read back.
+_MOST_VALUES, _MOST_CHARACTERS = 19_000, 200_000
+_MOST_KEYS = 1000
 
 
 class Live(str):
@@ -87,13 +88,15 @@ def with_objects_named(env: Any) -> Any:
 
 
 def argument(value: Any) -> Any:
-    if type(value) is dict and 0 < len(value) <= _MOST_VALUES and all(map(_is_word, value)):
+    if type(value) is dict and 0 < len(value) <= _MOST_KEYS and all(map(_is_word, value)):
         return {key: argument(part) for key, part in value.items()}
     if isinstance(value, PurePath):
         return Live.of(os.fspath(value), value)
     if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
         value = value.item()
-    return value if _count(value) <= _MOST_VALUES else _described(value)
+    count = _count(value)
+    fits = count <= _MOST_VALUES and len(repr(value)) + 6 * count <= _MOST_CHARACTERS
+    return value if fits else _described(value)
 
 
 def _is_word(key: Any) -> bool:
@@ -102,7 +105,7 @@ def _is_word(key: Any) -> bool:
 
 def _count(value: Any) -> float:
     """How many plain values it holds. Infinite if YAML has no way to write one of them."""
-    if type(value) in (list, tuple, dict):
+    if type(value) in (list, tuple, set, dict):
         return 1 + sum(map(_count, value.items() if type(value) is dict else value))
     is_ours = type(value).__module__.startswith("rltrain.")
     return 1 if type(value) in _PLAIN or is_ours else float("inf")

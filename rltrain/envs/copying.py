@@ -12,7 +12,7 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from rltrain.config.fingerprints import fingerprint, holds_resource, is_pinned, pin
+from rltrain.config.fingerprints import are_alike, holds_resource, is_pinned, pin
 from rltrain.errors import InputError
 
 
@@ -64,7 +64,7 @@ def true_copy(env: Any) -> Any:
         copy = Unpacker(io.BytesIO(buffer.getvalue())).load()
     except Exception:
         return None
-    return copy if fingerprint(copy) == fingerprint(env) else None
+    return copy if are_alike(copy, env) else None
 
 
 class Loan(gym.Wrapper):
