@@ -145,6 +145,7 @@ def test_the_number_of_copies_is_the_vectors_own_unless_it_takes_one():
     assert plan_run(config("ppo", sized, env__num_envs=6)).config.env.num_envs == 6
 
 
+@pytest.mark.filterwarnings("error:EnvPool seeds")
 def test_envpool_trains_from_its_seed_and_is_scored_on_gymnasium():
     envpool = pytest.importorskip("envpool")
     run = config("a2c", "envpool:CartPole-v1", total_steps=1600, env__max_episode_steps=15)

@@ -42,7 +42,7 @@ class Gaps:
             for row, left in zip(rows, real[len(real) - waiting :], strict=True):
                 row.time[~left] = -1
         else:
-            self._skipped = real.any(axis=0)
+            self._skipped[:] = real.any(axis=0)
             rollout["truncated"][-1] |= self._skipped & ~rollout["terminated"][-1]
             rows.clear()
         return rollout

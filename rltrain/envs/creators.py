@@ -28,6 +28,9 @@ ENVIRONMENTS = (gym.Env, VectorEnv)
 class Unregistered(EnvSpec):
     """Its entry point is called as it is, with nothing of what `gym.make` adds."""
 
+    def __init__(self, name: str, creator: Any) -> None:
+        super().__init__(name, creator)
+
 
 def find_spec(env_id: str, scope: ImportScope) -> EnvSpec:
     if isinstance(env_id, Live):

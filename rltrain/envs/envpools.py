@@ -39,7 +39,7 @@ def _make(
 
 
 def is_pool(env: Any) -> bool:
-    return type(env).__module__.startswith("envpool.")
+    return any(base.__module__.startswith("envpool.") for base in type(env).__mro__)
 
 
 def like(pool: Any) -> "EnvPoolTask":

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
@@ -16,7 +16,7 @@ from rltrain.envs.pool import Episode, Leaves, OnEnv, Step, report_closing
 from rltrain.envs.readings import read_figures
 from rltrain.envs.seeds import EpisodeSeeds, derive_seed
 from rltrain.envs.spaces import MASK
-from rltrain.envs.vectors import autoreset_mode, last_info_of, masks_of, resets_singly
+from rltrain.envs.vectors import FirstCopy, autoreset_mode, last_info_of, masks_of, resets_singly
 from rltrain.errors import InputError, RltrainError
 
 
@@ -32,7 +32,7 @@ class VectorPool:
         self._globals = PrivateGlobals(self._seeds(-1))
         self._running: Any = self._globals.installed
         with self._running():
-            self._view: Any = make_env(recipe.config, recipe.scope).unwrapped
+            self._view = cast(FirstCopy, make_env(recipe.config, recipe.scope).unwrapped)
         self.vector: VectorEnv = self._view.vector
         self._mode, self._singly = autoreset_mode(self.vector), resets_singly(self.vector)
         self._count = count = self.vector.num_envs
@@ -145,7 +145,7 @@ class VectorPool:
     def _reached(self, infos: Mapping[str, Any], done: np.ndarray, ended: np.ndarray) -> Leaves:
         """With the last observations of episodes, in place of the first of the next ones."""
         reached = [leaf.copy() for leaf in self._observation]
-        for row in np.flatnonzero(done) if self._mode is AutoresetMode.SAME_STEP else ():
+        for row in np.flatnonzero(done).tolist() if self._mode is AutoresetMode.SAME_STEP else ():
             if "final_obs" in infos:
                 last, mask = infos["final_obs"][row], None
                 if self._spaces.masked:

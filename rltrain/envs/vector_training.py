@@ -93,9 +93,9 @@ class RestartingPool:
 def _carry_out(order: Order, pool: VectorPool) -> list[Any]:
     core = pool.vector.unwrapped
     if isinstance(core, SyncVectorEnv):
-        return pool.run(order)
+        return pool.run(order.__call__)
     if not isinstance(core, AsyncVectorEnv):
-        return pool.run(order, [0]) * core.num_envs
+        return pool.run(order.__call__, [0]) * core.num_envs
     with blaming_environment():
         if not order.assigns:
             return list(core.call(order.name, *order.args, **order.kwargs))

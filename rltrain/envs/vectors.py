@@ -27,7 +27,7 @@ def resets_singly(vector: VectorEnv) -> bool:
 
 def parts_of(vector: Any) -> list[Any]:
     """Its wrappers and itself; and those of one copy, if they are in this process."""
-    inner = vector.envs[0] if isinstance(vector, SyncVectorEnv) else None
+    inner: Any = vector.envs[0] if isinstance(vector, SyncVectorEnv) else None
     inner = vector.env if isinstance(vector, VectorWrapper | gym.Wrapper) else inner
     return [vector] if inner is None else [vector, *parts_of(inner)]
 
@@ -77,7 +77,8 @@ def masks_of(vector: VectorEnv, observation: Any, infos: Mapping[str, Any]) -> A
 
 
 def batch_of(space: gym.Space, members: Sequence[Any]) -> Any:
-    return concatenate(space, members, create_empty_array(space, len(members)))
+    room: Any = create_empty_array(space, len(members))
+    return concatenate(space, members, room)
 
 
 class FirstCopy(gym.Env):

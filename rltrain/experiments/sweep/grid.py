@@ -49,8 +49,8 @@ def expand(
     """Every run, seed by seed, so that a sweep stopped early has covered every setting."""
     _check_shape(configs, grid, seeds)
     grid = {key: [as_text_can_hold(key, value) for value in grid[key]] for key in grid}
-    for key, values in grid.items():
-        _require_distinct(f"override {key}:", values)
+    for key in grid:
+        _require_distinct(f"override {key}:", grid[key])
     axes = {key: values for key, values in grid.items() if key != "seed"}
     varied = [key for key, values in axes.items() if len(values) > 1]
     cells = []
