@@ -106,6 +106,7 @@ def _what_runs(plan: Plan, record: dict[str, Any], step: int) -> dict[str, Any]:
         "observation_wrappers": observation_wrappers(
             plan.evaluated.env, plan.config.env, scope=plan.scope
         ),
+        "seeds_every_reset": plan.task.habits.seeds_every_reset,
         "callback_objects": [type(callback).__name__ for callback in plan.callbacks],
     }
     if step and record.get("source", plan.task.source) != plan.task.source:

@@ -18,6 +18,7 @@ Settings = Mapping[str, Any]
 _FORMER_CAP = with_defaults({})["env.episode_cap"]
 # Up to this many differences are all named, even where fewer would tell the groups apart.
 _SHORT_LABEL = 3
+_NORMALIZING = ("env.normalize_obs", "env.normalize_reward")
 # Gymnasium's own observation wrappers, but for the one that skips steps too.
 _OBSERVING = re.compile(r"(gymnasium\.wrappers[.:])?(?!MaxAndSkip)\w+Observation")
 
@@ -43,6 +44,11 @@ def split_settings(run: Run) -> tuple[Settings, Settings]:
     }
     if method.get("env.episode_cap") == _FORMER_CAP:
         del method["env.episode_cap"]
+    # Runs of earlier releases have other values for these, which often come to the same.
+    if run.record.seeds_every_reset:
+        method["env.seeding"] = "episode"
+    if not any(map(method.get, _NORMALIZING)):
+        method.pop("env.assume_unit_scale", None)
     method["eval"] = "on" if run.evaluated else "off"
     if start := run.record.init_from:
         # Seeds that each go on from their own seed of an earlier sweep belong together.

@@ -36,6 +36,7 @@ class Record(BaseModel):
     source: dict[str, str] = {}
     evaluation_source: dict[str, str] = {}
     source_changed_at: int | None = None
+    seeds_every_reset: bool = True
     observation_wrappers: list[str] = []
 
 
