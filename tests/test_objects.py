@@ -99,6 +99,9 @@ def test_an_object_that_cannot_be_copied_is_used_as_it_is_and_left_open():
     assert rltrain.fit(run, out="run", callback=stop_after(50)).best_return == 6
     assert rltrain.fit(run, out="run", resume=True).status == "completed"
     assert rltrain.evaluate(rltrain.load("run"), 3, env=shop).returns == [6] * 3
+    for elsewhere in (partial(rltrain.fit, run, {"env.workers": 1}), partial(rltrain.sweep, run)):
+        with pytest.raises(rltrain.InputError, match="cannot be copied into another process"):
+            elsewhere()
 
 
 def test_a_function_that_hands_out_one_object_gives_copies_of_it():

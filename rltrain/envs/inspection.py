@@ -19,7 +19,7 @@ from rltrain.envs.failures import blaming_environment
 from rltrain.envs.generators import keeping_globals
 from rltrain.envs.goal_trial import try_goals
 from rltrain.envs.goals import has_goals
-from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env
+from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env, require_portable
 from rltrain.envs.model import TransitionModel
 from rltrain.envs.probing import probe
 from rltrain.envs.readings import mask_of
@@ -44,6 +44,8 @@ def environment_defaults(config: EnvConfig, scope: ImportScope) -> dict[str, Any
 
 
 def inspect_task(config: EnvConfig, scope: ImportScope) -> Task:
+    if config.workers not in (0, "auto"):
+        require_portable(config)
     turns.make_room()
     with keeping_globals():
         task, is_familiar = _look_at(config, scope)

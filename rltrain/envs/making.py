@@ -69,6 +69,14 @@ def stays_here(config: EnvConfig) -> bool:
     return isinstance(given, ENVIRONMENTS) and true_copy(given) is None
 
 
+def require_portable(config: EnvConfig) -> None:
+    if stays_here(config):
+        raise InputError(
+            f"{config.id} holds something that cannot be copied into another process. Give a "
+            "function that makes it there, or train with fit and env.workers=0."
+        )
+
+
 def layers(env: gym.Env) -> list[gym.Env]:
     """The wrappers from the outside in, and then the environment itself."""
     return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]

@@ -15,6 +15,11 @@ def dispatching(
     plans: Sequence[Plan], size: int | None, ray: str | None, working_folder: Path
 ) -> AbstractContextManager[Dispatcher]:
     """`size` workers that can train any of the plans: here, or on the cluster at `ray`."""
+    from rltrain.envs.making import require_portable
+
+    # The seeds of one setting share an environment.
+    for env in {id(plan.config.env): plan.config.env for plan in plans}.values():
+        require_portable(env)
     needs = Needs.of(*plans)
     if ray is None:
         return nullcontext(Dispatcher.local(size, needs))
