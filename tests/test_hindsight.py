@@ -1,6 +1,7 @@
 """Hindsight replay: against a naive reference, across a resume, and on bit flipping."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from goal_probes import CRASH, NEAR, Bare
 from helpers import REPOSITORY, build, config, final_state, same_arrays
 
 import rltrain
+from rltrain import goals
 from rltrain.config.claims import Claims
 from rltrain.config.roles import as_it_began
 from rltrain.envs import plain_data, relabelling
-from rltrain.envs.goals import ACHIEVED, DESIRED
+from rltrain.envs.goals import ACHIEVED, DESIRED, GoalRules, Rule
 from rltrain.errors import InputError
 from rltrain.planning.plan import plan_run
 from rltrain.rl.random import Random
@@ -64,8 +66,8 @@ def replayed(agent, count=2000):
     )
     assert (np.hstack([now[DESIRED], after[DESIRED]]) == now[DESIRED][:, :1]).all()
     outcomes = np.column_stack([sample.reward, sample.discount, after[ACHIEVED][:, -1]])
-    starts, goals = now[ACHIEVED][:, -1].tolist(), now[DESIRED][:, 0].tolist()
-    return [(*Bare.history[s], g, o) for s, g, o in zip(starts, goals, outcomes, strict=True)]
+    starts, aims = now[ACHIEVED][:, -1].tolist(), now[DESIRED][:, 0].tolist()
+    return [(*Bare.history[s], g, o) for s, g, o in zip(starts, aims, outcomes, strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -97,16 +99,43 @@ def test_an_episode_that_never_ends_is_relabelled_in_pieces(monkeypatch):
     relabelled = {start for _, start, goal, _ in replayed(agent) if goal != 2}
     assert relabelled == set(range(70))
     # The real goal and the real reward never vary, so they could give the normalisers no scale.
-    goals = agent.inputs.moments[DESIRED].standardize(np.float32([[0.2], [0.8]]))
-    assert -3 < goals[0, 0] < goals[1, 0] < 3
+    read = agent.inputs.moments[DESIRED].standardize(np.float32([[0.2], [0.8]]))
+    assert -3 < read[0, 0] < read[1, 0] < 3
     assert 0.5 < agent.reward_scale(np.float32(1000)) < 9
+
+
+def test_without_compute_terminated_arrivals_end_once_real_ones_have():
+    rule = Rule("compute_reward", partial(goals.sparse, distance=0.5), batched=True)
+    relabel = relabelling.Relabeller(GoalRules("float32", rule, None), goals=50, n_step=1)
+
+    def arrivals_end(goal, terminated):
+        """In an episode that walks from 1 to 3."""
+        steps = [
+            relabelling.Moment(
+                [x], [goal], False, -(x != goal), x == 3 and terminated, False, x, {}
+            )
+            for x in (1, 2, 3)
+        ]
+        first = relabel(steps, None, np.random.default_rng(0))[0]
+        arrives, ends = first[:, relabelling.AHEAD] == 1, first[:, relabelling.TERMINATED]
+        assert not ends[~arrives].any()
+        return set(ends[arrives])
+
+    assert arrivals_end(goal=9, terminated=True) == {0}, "a failure tells nothing"
+    assert arrivals_end(goal=3, terminated=True) == {1}
+    assert arrivals_end(goal=9, terminated=False) == {1}
+    assert arrivals_end(goal=2, terminated=False) == {0}, "one went on after its goal"
 
 
 @pytest.mark.parametrize("algorithm", ["dqn", "td3"])
 def test_a_resume_in_mid_episode_is_exact_and_workers_change_nothing(algorithm):
-    source = env("Jumper", kwargs={"continuous": algorithm == "td3"}, normalize_obs=True)
-    more = {"params__prioritized": True} if algorithm == "dqn" else {}
-    run = config(algorithm, source, total_steps=240, **SMALL, **more)
+    source, more = env("Jumper"), {"params__prioritized": True}
+    if algorithm == "td3":
+        source, more = (
+            env("Bare", kwargs={"continuous": True}, compute_reward="goal_probes:pay"),
+            {},
+        )
+    run = config(algorithm, source, total_steps=240, env__normalize_obs=True, **SMALL, **more)
     unbroken = rltrain.fit(run, {"env.workers": 2 if algorithm == "dqn" else 0})
 
     countdown = [3]

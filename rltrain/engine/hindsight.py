@@ -19,6 +19,7 @@ from rltrain.envs.pool import Step
 from rltrain.envs.relabelling import (
     LONGEST_PIECE,
     REWARDS,
+    Arrival,
     Moment,
     Relabeller,
     ends_piece,
@@ -67,14 +68,14 @@ class HindsightRunner(HostedRunner):
         return super().advance(until, pause)
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        unlabelled = plain_data.to_array([self._infos, self._waiting])
+        unlabelled = plain_data.to_array([self._infos, self._waiting, self._relabeller.arrival])
         return super().snapshot() | {"unlabelled": unlabelled}
 
     def restore(self, file: TensorFile, prefix: str) -> None:
         super().restore(file, prefix)
-        self._infos, waiting = plain_data.from_array(file.read(f"{prefix}unlabelled"))
+        self._infos, waiting, arrival = plain_data.from_array(file.read(f"{prefix}unlabelled"))
         self._waiting = [list(map(Moment._make, moments)) for moments in waiting]
-        self._due = set(range(len(waiting)))
+        self._relabeller.arrival, self._due = Arrival(*arrival), set(range(len(waiting)))
 
     def _keep_infos(self, step: Step) -> None:
         for infos, info, time in zip(self._infos, step.infos, step.time.tolist(), strict=True):

@@ -1,6 +1,7 @@
 """Steps kept until their episode ends, and then labelled with goals that it went on to reach."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -75,6 +76,23 @@ def unexplained(real: Any, computed: np.ndarray) -> np.ndarray:
     return np.where(agrees, 0.0, real.reward - computed)
 
 
+class Arrival(NamedTuple):
+    """Stands in for `compute_terminated`, by what `compute_reward` gave for real steps.
+
+    Where episodes end on success, that pays more than any step after which one went on.
+    """
+
+    best_going_on: float = -math.inf
+    least: float = math.inf  # that a success paid, above the other
+
+    def having_seen(self, real: Any, paid: np.ndarray, extra: np.ndarray) -> "Arrival":
+        going_on = float(paid[~real.terminated & ~real.goal_moved].max(initial=self.best_going_on))
+        endings = np.flatnonzero(real.terminated & (extra == 0))
+        successes = [paid[step] for step in endings if real.info[step].get("is_success", True)]
+        above = [float(reward) for reward in (self.least, *successes) if reward > going_on]
+        return Arrival(going_on, min(above, default=math.inf))
+
+
 class Relabeller:
     """Draws each goal from what was achieved at the step or later: the paper's `future`.
 
@@ -84,6 +102,7 @@ class Relabeller:
     def __init__(self, rules: GoalRules, goals: int, n_step: int) -> None:
         self._rules, self._goals, self._n_step = rules, goals, n_step
         self._unexplained_steps = 0
+        self.arrival = Arrival()
 
     def __call__(self, piece: Sequence[Moment], ask: Ask, rng: np.random.Generator) -> np.ndarray:
         """Labels as [step, goal, number]."""
@@ -100,9 +119,12 @@ class Relabeller:
         desired = np.concatenate([real.desired, real.achieved[goal]])
         question = ask, real.achieved[asked], desired, real.info[asked]
         paid = self._rules.reward(*question)
-        rule = self._rules.terminated
-        ends = rule(*question) != 0 if rule else np.zeros(len(asked), bool)
         extra = unexplained(real, paid[:count])
+        if self._rules.terminated:
+            ends = self._rules.terminated(*question) != 0
+        else:
+            self.arrival = self.arrival.having_seen(real, paid[:count], extra)
+            ends = paid >= self.arrival.least
         self._watch(int(np.count_nonzero(extra[~real.terminated])))
 
         rewards, terminal = np.zeros(inside.shape), np.zeros(inside.shape, bool)
