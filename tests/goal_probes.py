@@ -6,7 +6,7 @@ from typing import ClassVar
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 
 NEAR, CRASH = 0.125, -5.0
 
@@ -114,3 +114,7 @@ class Hopeless(Jumper):
 
 def jumpers(num_envs=2):
     return SyncVectorEnv([Jumper] * num_envs, autoreset_mode=AutoresetMode.SAME_STEP)
+
+
+def jumpers_that_spend_a_step_on_resets(num_envs=2):
+    return VectorWrapper(SyncVectorEnv([BatchJumper] * num_envs))

@@ -76,8 +76,10 @@ def replayed(agent, count=2000):
         (env("Jumper"), {"params__prioritized": True, "network__xla": True}),
         (env("BatchJumper", frame_stack=3), {}),
         (env("Bare", **NAMED), {"params__buffer_size": 2}),
+        (env("jumpers"), {}),
+        (env("jumpers_that_spend_a_step_on_resets"), {}),
     ],
-    ids=["prioritized", "batched and stacked", "named, in a tiny replay"],
+    ids=["prioritized", "batched and stacked", "named, in a tiny replay", "vector", "gaps"],
 )
 def test_every_sample_equals_the_naive_reference(source, overrides):
     draws = replayed(collected(source, **overrides))

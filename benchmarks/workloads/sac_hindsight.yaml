@@ -15,4 +15,10 @@ params:
   train_every: 1
   gradient_steps: 1
   n_step: 1
+  gamma: 0.99
+  tau: 0.005
+  temperature: 1
+  target_entropy: null
+  policy_delay: 1
+  hold_noise: null
 eval: {every: 0}
