@@ -61,6 +61,8 @@ GOALS = {
     "ppo_hopper": _long(2500),
     "sac_halfcheetah": _long(5000),
     "td3_halfcheetah": _long(5000),
+    "sac_fetchreach": Goal(0.95, passes=4, seeds=5),
+    "sac_fetchpush": _long(0.9),
     "ppo_pong": Goal(0, passes=1, seeds=1),
 }
 _quick = partial(Goal, passes=4, seeds=5)
@@ -83,6 +85,8 @@ TWO_LINES = {
         ("HalfCheetah-v5", "ppo sac", _long(5000)),
         ("minigrid:MiniGrid-DoorKey-5x5-v0", "ppo", _long(0.9)),
         ("minigrid:MiniGrid-Unlock-v0", "ppo", _long(0.9)),
+        ("envpool:FetchReach-v4 eval.metric=is_success", "sac", _quick(0.95)),
+        ("highway_env:parking-v0 eval.metric=is_success", "sac", _long(0.8)),
     )
     for algorithm in algorithms.split()
 }
@@ -108,12 +112,12 @@ def score(name: str, overrides: dict[str, Any], seed: int) -> Score:
     with tempfile.TemporaryDirectory() as folder:
         result = rltrain.fit(source_of(name), overrides | {"seed": seed}, out=folder)
 
-        def mean_return(last: bool) -> float:
-            return rltrain.evaluate(rltrain.load(folder, last=last), ROWS[name].episodes).mean
+        def scored(last: bool) -> float:
+            return rltrain.evaluate(rltrain.load(folder, last=last), ROWS[name].episodes).score
 
-        best = mean_return(last=False)
+        best = scored(last=False)
         # A tie goes to the later checkpoint, so then the best is the last.
-        final = best if result.best_return == result.final_return else mean_return(last=True)
+        final = best if result.best_return == result.final_return else scored(last=True)
     return Score(best, final, result.steps, result.seconds)
 
 

@@ -160,6 +160,8 @@ def test_overrides_reach_any_key():
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config_resolves_to_one_that_repeats_it(name):
+    if "envpool:" in shipped_configs()[name].read_text():
+        pytest.importorskip("envpool")
     config = plan_run(name).config
     assert resolve(config.to_yaml()) == config
 

@@ -37,10 +37,10 @@ def env(name, **more):
     return {"id": f"goal_probes:{name}", **more}
 
 
-def naive_sample(steps, start, goal):
+def naive_sample(steps, goal):
     """The reward, the discount and the next place, under the real goal or a later place."""
     reward = 0.0
-    for taken, (place, _, price, crashed) in enumerate(steps[start : start + N_STEP], 1):
+    for taken, (place, _, price, crashed) in enumerate(steps[:N_STEP], 1):
         reward += GAMMA ** (taken - 1) * (-abs(place - goal) * price + CRASH * crashed)
         if crashed or abs(place - goal) < NEAR:
             return reward, 0.0, place
@@ -82,12 +82,15 @@ def replayed(agent, count=2000):
     ids=["prioritized", "batched and stacked", "named, in a tiny replay", "vector", "gaps"],
 )
 def test_every_sample_equals_the_naive_reference(source, overrides):
-    draws = replayed(collected(source, **overrides))
-    distances = []
+    agent = collected(source, **overrides)
+    draws, distances = replayed(agent), []
+    # A vector environment may be some steps ahead of the replay.
+    stored = set(agent.replay.frames[ACHIEVED].numpy().ravel().tolist())
     for steps, start, goal, outcome in draws:
         if goal != steps[start][1]:
             distances.append([step[0] for step in steps[start:]].index(goal))
-        assert outcome == pytest.approx(naive_sample(steps, start, goal), abs=1e-5)
+        later = [step for step in steps[start:] if step[0] in stored]
+        assert outcome == pytest.approx(naive_sample(later, goal), abs=1e-5)
     # Four in five, but for the episodes that are still going on.
     assert 0.5 < len(distances) / len(draws) < 0.83
     assert {0, 1, 2} <= set(distances)

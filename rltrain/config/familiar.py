@@ -35,6 +35,7 @@ RENAMED = {
     "exploration_initial_eps": "params.epsilon.start",
     "exploration_final_eps": "params.epsilon.end",
     "exploration_fraction": "params.epsilon.fraction",
+    "n_sampled_goal": "params.hindsight",
     "n_quantiles": "params.quantiles",
     "noise_std": "params.action_noise",
     "target_policy_noise": "params.target_noise",
@@ -50,6 +51,8 @@ ADVICE = {
     "save_freq": "Use checkpoint.every, which counts the steps of all copies.",
     "log_std_init": "Use params.initial_std, which is exp(log_std_init).",
     "noise_type": "Leave it out: TD3's noise is normal, with a spread of params.action_noise.",
+    "replay_buffer_class": "Leave it out: hindsight replay is on wherever there are goals.",
+    "replay_buffer_kwargs": "Use params.hindsight, which is n_sampled_goal.",
     "tensorboard_log": "Leave it out: every run folder has TensorBoard's events.",
 }
 

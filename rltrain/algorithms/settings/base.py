@@ -34,6 +34,9 @@ _LEARNING_STARTS = Condition(
 _gamma = partial(option, description="Discount factor γ.", needs=[LEARNING])
 # Looking 100 steps ahead in an episode of 1,000, an agent sprints and falls, or never lands.
 FARSIGHTED_GAMMA = _gamma(Depends(0.99, long=0.995, images=0.99))
+# Where every step costs, looking far ahead blurs near and far, and makes a crash look cheap.
+_GOAL_GAMMA = 0.95
+SAC_GAMMA = _gamma(Depends(0.99, long=0.995, images=0.99, goals=_GOAL_GAMMA))
 
 
 class Settings(Section):
@@ -178,6 +181,7 @@ def _obstacle_to_hindsight(task: Task) -> str | None:
 
 
 class ReplaySettings(GradientSettings):
+    gamma: Fraction = _gamma(Depends(0.99, goals=_GOAL_GAMMA))
     buffer_size: Size = buffer_size(100_000)
     batch_size: Size = batch_size(256)
     learning_starts: Count = option(

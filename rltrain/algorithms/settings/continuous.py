@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from rltrain.algorithms.settings.base import (
-    FARSIGHTED_GAMMA,
+    SAC_GAMMA,
     ReplaySettings,
     batch_size,
     buffer_size,
@@ -51,7 +51,7 @@ class ContinuousSettings(ReplaySettings):
 
 
 class SACSettings(ContinuousSettings):
-    gamma: Fraction = FARSIGHTED_GAMMA
+    gamma: Fraction = SAC_GAMMA
     learning_rate: Scheduled = learning_rate(ramp(1e-3, 1e-4))
     hold_noise: ScheduledFraction | None = hold_noise(ramp(1.0, 0.0, fraction=0.1))
     batch_size: Size = batch_size(128)

@@ -145,15 +145,16 @@ class SarsaSettings(QLearningSettings):
 class DQNSettings(ReplaySettings):
     learning_rate: Scheduled = learning_rate(Depends(ramp(2e-3, 0.0), images=1e-4))
     max_grad_norm: Positive | None = max_grad_norm(10.0)
-    hold_noise: ScheduledFraction | None = hold_noise(Depends(0.5, images=None))
+    hold_noise: ScheduledFraction | None = hold_noise(Depends(0.5, goals=None, images=None))
     batch_size: Size = batch_size(Depends(128, images=32))
-    n_step: Size = n_step(Depends(3, images=1))
-    train_every: Size = train_every(Depends(64, images=32))
+    # The steps that followed were not headed for a relabelled goal, so their sum would mislead.
+    n_step: Size = n_step(Depends(3, goals=1, images=1))
+    train_every: Size = train_every(Depends(64, goals=32, images=32))
     gradient_steps: Size = gradient_steps(8)
     tau: Fraction = tau(1.0)
     epsilon: ScheduledFraction = _EPSILON
     target_every: Size = option(
-        Depends(512, images=1000), "Steps between syncs of the target network."
+        Depends(512, goals=256, images=1000), "Steps between syncs of the target network."
     )
     double: bool = option(False, "The online network picks a′, and the target network values it.")
     dueling: bool = option(False, "Q = V + A − mean A.")
@@ -180,8 +181,8 @@ class DQNSettings(ReplaySettings):
     shared_defaults: ClassVar = {
         "total_steps": Depends(200_000, long=600_000, images=100_000),
         "env.num_envs": Depends(8, images=1),
-        "network.hidden": Depends(images=[512]),
-        "network.layer_norm": Depends(True, images=False),
+        "network.hidden": Depends(goals=[128, 128], images=[512]),
+        "network.layer_norm": Depends(True, goals=False, images=False),
         "network.activation": "relu",
         "network.init": "fan_in",
     }

@@ -1,0 +1,16 @@
+# SAC with hindsight replay on EnvPool's FetchPush.
+algorithm: sac
+env:
+  id: envpool:FetchPush-v4
+  num_envs: 16
+  compute_reward: {id: "rltrain.goals:sparse", kwargs: {distance: 0.05}}  # EnvPool has none
+total_steps: 300_000
+network: {hidden: [128, 128], critic: [128, 128, 128]}
+params:
+  learning_rate: {start: 2e-3, end: 3e-4}
+  batch_size: 256
+  gradient_steps: 4
+  tau: 0.02
+  temperature: 0.01
+  target_entropy: null
+eval: {metric: is_success, every: 25_000, episodes: 48}
