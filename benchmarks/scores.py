@@ -85,7 +85,7 @@ TWO_LINES = {
         ("HalfCheetah-v5", "ppo sac", _long(5000)),
         ("minigrid:MiniGrid-DoorKey-5x5-v0", "ppo", _long(0.9)),
         ("minigrid:MiniGrid-Unlock-v0", "ppo", _long(0.9)),
-        ("envpool:FetchReach-v4 eval.metric=is_success", "sac", _quick(0.95)),
+        ("envpool:FetchReach-v4 eval.metric=is_success", "sac", _long(0.95)),
         ("highway_env:parking-v0 eval.metric=is_success", "sac", _long(0.8)),
     )
     for algorithm in algorithms.split()

@@ -4,13 +4,12 @@ env:
   id: envpool:FetchPush-v4
   num_envs: 16
   compute_reward: {id: "rltrain.goals:sparse", kwargs: {distance: 0.05}}  # EnvPool has none
-total_steps: 300_000
+total_steps: 1_000_000
 network: {hidden: [128, 128], critic: [128, 128, 128]}
 params:
-  learning_rate: {start: 2e-3, end: 3e-4}
+  learning_rate: {start: 2e-3, end: 3e-4, fraction: 0.4}
   batch_size: 256
-  gradient_steps: 4
-  tau: 0.02
+  gradient_steps: 8
   temperature: 0.01
-  target_entropy: null
-eval: {metric: is_success, every: 25_000, episodes: 48}
+  target_entropy: null  # less noise, for a goal of 5 cm
+eval: {metric: is_success, every: 25_000, episodes: 96, stop_at: 0.97}

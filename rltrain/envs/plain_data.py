@@ -1,6 +1,7 @@
 """The part of an `info` that is data, which can be kept, sent and saved without pickling code."""
 
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ def from_array(array: np.ndarray) -> Any:
 def _tagged(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         kind = "array" if isinstance(value, np.ndarray) else "scalar"
-        return {kind: [value.ravel().tolist(), value.dtype.str, value.shape]}
+        return {kind: [b64encode(value.tobytes()).decode(), value.dtype.str, value.shape]}
     if isinstance(value, dict):
         return {"dict": [[_tagged(key), _tagged(part)] for key, part in value.items()]}
     if isinstance(value, tuple):
@@ -46,6 +47,6 @@ def _untagged(tagged: dict[str, Any]) -> Any:
     ((kind, parts),) = tagged.items()
     if kind in ("dict", "tuple"):
         return dict(parts) if kind == "dict" else tuple(parts)
-    values, dtype, shape = parts
-    array = np.array(values, dtype).reshape(shape)
+    content, dtype, shape = parts
+    array = np.frombuffer(b64decode(content), dtype).reshape(shape).copy()
     return array if kind == "array" else array[()]

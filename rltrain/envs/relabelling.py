@@ -88,7 +88,7 @@ class Arrival(NamedTuple):
     def having_seen(self, real: Any, paid: np.ndarray, extra: np.ndarray) -> "Arrival":
         going_on = float(paid[~real.terminated & ~real.goal_moved].max(initial=self.best_going_on))
         endings = np.flatnonzero(real.terminated & (extra == 0))
-        successes = [paid[step] for step in endings if real.info[step].get("is_success", True)]
+        successes = [paid[i] for i in endings if np.all(real.info[i].get("is_success", True))]
         above = [float(reward) for reward in (self.least, *successes) if reward > going_on]
         return Arrival(going_on, min(above, default=math.inf))
 

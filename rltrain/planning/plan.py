@@ -221,8 +221,9 @@ def fitting_algorithms(task: Task) -> list[str]:
 
 
 def _own_learning_code(config: Config) -> list[str]:
-    encoder = config.network.encoder
-    return [config.algorithm.rpartition(":")[0], split_class_path(encoder.id)[0] if encoder else ""]
+    named = (config.network.encoder, config.env.compute_reward, config.env.compute_terminated)
+    modules = [split_class_path(part.id)[0] for part in named if part]
+    return [config.algorithm.rpartition(":")[0], *modules]
 
 
 def _refuse_misplaced_keys(document: Document) -> None:

@@ -36,7 +36,7 @@ _gamma = partial(option, description="Discount factor γ.", needs=[LEARNING])
 FARSIGHTED_GAMMA = _gamma(Depends(0.99, long=0.995, images=0.99))
 # Where every step costs, looking far ahead blurs near and far, and makes a crash look cheap.
 _GOAL_GAMMA = 0.95
-SAC_GAMMA = _gamma(Depends(0.99, long=0.995, images=0.99, goals=_GOAL_GAMMA))
+SAC_GAMMA = _gamma(Depends(0.99, goals=_GOAL_GAMMA, long=0.995, images=0.99))
 
 
 class Settings(Section):

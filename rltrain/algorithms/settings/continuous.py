@@ -56,9 +56,9 @@ class SACSettings(ContinuousSettings):
     hold_noise: ScheduledFraction | None = hold_noise(ramp(1.0, 0.0, fraction=0.1))
     batch_size: Size = batch_size(128)
     train_every: Size = train_every(16)
-    gradient_steps: Size = gradient_steps(8)
+    gradient_steps: Size = gradient_steps(Depends(8, goals=16))
     n_step: Size = n_step(3)
-    tau: Fraction = tau(0.01)
+    tau: Fraction = tau(Depends(0.01, goals=0.02))
     temperature: Positive = option(0.1, "α, the weight of entropy, or its first value.")
     learn_temperature: bool = option(True, "Adjust α so that entropy tends to `target_entropy`.")
     target_entropy: Number | None = option(
