@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, Literal
 from rltrain.algorithms.registry import ALGORITHMS, Algorithm, find_algorithm
 from rltrain.algorithms.settings.base import Settings
 from rltrain.callback import Callback
-from rltrain.config.fields import plain
 from rltrain.config.imports import ImportScope, split_class_path
 from rltrain.config.loading import ConfigSource, Document, load_document
 from rltrain.config.objects import short_name
-from rltrain.config.overrides import apply_overrides, flatten, merge
-from rltrain.config.roles import as_it_began, dotted_fields
+from rltrain.config.overrides import flatten, merge
+from rltrain.config.roles import as_it_began
 from rltrain.config.schema import Config
 from rltrain.engine.compiler import runtime
 from rltrain.envs.habits import CROWDING
 from rltrain.envs.task import Task
 from rltrain.errors import InputError
-from rltrain.machine import usable_cores
+from rltrain.planning.copies import require_one_copy, size_of_vector
+from rltrain.planning.defaults import field_defaults, fill_in, suited_defaults
 from rltrain.planning.unused import Unused, find_unused, refuse_unused
 from rltrain.planning.watching import Evaluated, callback_class, listed_callbacks, plan_evaluation
 from rltrain.runs import own_runs
@@ -27,10 +27,6 @@ from rltrain.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from rltrain.algorithms.agent import Agent
-
-_MOST_THREADS = 8
-# Multiply-adds in a minibatch's forward pass, from which a second thread pays.
-_WORK_FOR_TWO_THREADS = 256**3
 
 
 @dataclass(frozen=True)
@@ -142,7 +138,7 @@ def validate(document: Document, scope: ImportScope) -> tuple[Config, Algorithm,
         able = ", ".join(name for name, entry in ALGORITHMS.items() if entry.settings.can_remember)
         problem = f"{algorithm.name} cannot use memory. These can: {able}."
         raise document.problem("network.memory", problem)
-    params = merge(_field_defaults(algorithm), {"params": config.params})["params"]
+    params = merge(field_defaults(algorithm), {"params": config.params})["params"]
     return config, algorithm, document.validate(algorithm.settings, params, ("params",))
 
 
@@ -166,20 +162,17 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
     if is_sole := task.habits.instances == "one" and not task.vector_size:
         standard = merge(standard, {"env": {"num_envs": 1}})
     if task.vector_size:
-        standard = merge(standard, {"env": _size_of_vector(document, config, task, scope)})
-    defaults = merge(
-        merge(_field_defaults(algorithm), settings.defaults(task, bool(config.network.memory))),
-        standard,
-    )
+        standard = merge(standard, {"env": size_of_vector(document, config, task, scope)})
+    defaults = merge(suited_defaults(config, algorithm, settings, task), standard)
     config = document.validate(Config, merge(defaults, document.values))
     params, decisions = config.params | settings.resolve(task), settings.notices(task)
     settings = document.validate(algorithm.settings, params, ("params",))
-    config = _fill_in(config, algorithm, settings, task)
+    config = fill_in(config, algorithm, settings, task)
     check_limits(config, settings, task)
     if task.vector_size:
         task = replace(task, vector_size=config.env.num_envs)
     if is_sole:
-        _require_one_copy(document, config, settings)
+        require_one_copy(document, config, settings)
     if (encoder := config.network.encoder) is not None:
         scope.require_harmless(encoder.id, encoder.kwargs)
         scope.locate(split_class_path(encoder.id)[0])
@@ -196,24 +189,6 @@ def resolve(document: Document, scope: ImportScope) -> Plan:
         callbacks=tuple(c for c in listed_callbacks(document) if isinstance(c, Callback)),
         evaluated_on=plan_evaluation(config, document, scope, task),
     )
-
-
-def _size_of_vector(
-    document: Document, config: Config, task: Task, scope: ImportScope
-) -> dict[str, int]:
-    from rltrain.envs.creators import takes_size
-
-    if config.env.workers not in (0, "auto"):
-        raise document.problem("env.workers", "has no effect: a vector steps its own copies.")
-    if takes_size(config.env, scope):
-        return {}
-    if "num_envs" in document.values["env"] and config.env.num_envs != task.vector_size:
-        raise document.problem(
-            "env.num_envs",
-            f"this vector environment has {task.vector_size} copies. Leave the key out, or give "
-            "a function that takes num_envs.",
-        )
-    return {"num_envs": task.vector_size}
 
 
 def fitting_algorithms(task: Task) -> list[str]:
@@ -235,54 +210,3 @@ def _refuse_misplaced_keys(document: Document) -> None:
         for name, model in (*sections, *(("params", a.settings) for a in ALGORITHMS.values())):
             if key in getattr(model, "model_fields", ()):
                 raise document.problem(key, f"unknown key. Did you mean '{name}.{key}'?")
-
-
-def _require_one_copy(document: Document, config: Config, settings: Settings) -> None:
-    cause = f"Only one instance of {config.env.id} can exist at a time"
-    if config.env.num_envs > 1:
-        raise document.problem("env.num_envs", f"should be 1. {cause}.")
-    if settings.asynchronous_workers():
-        raise InputError(f"{cause}, and {config.algorithm} needs one for each thread. Use a2c.")
-
-
-def _field_defaults(algorithm: Algorithm) -> dict[str, Any]:
-    fields = (*dotted_fields(Config), *dotted_fields(algorithm.settings, "params."))
-    return apply_overrides(
-        {},
-        {
-            key: plain(field.get_default(call_default_factory=True))
-            for key, field in fields
-            if not field.is_required()
-        },
-    )
-
-
-def _fill_in(config: Config, algorithm: Algorithm, settings: Settings, task: Task) -> Config:
-    """Decide what was left as null, so that config.yaml repeats the run."""
-    module, colon, _ = config.algorithm.strip().rpartition(":")
-    total, every = config.total_steps, config.eval.every
-    log_every = config.log.every or min(max(1, total // 100), 10_000)
-    decided = {
-        "algorithm": module + colon + algorithm.name,
-        "params": settings.model_dump(),
-        "threads": config.threads or _threads(config, settings, task),
-        "eval": {"every": max(1, total // 10) if every is None else every},
-        "log": {"every": log_every},
-    }
-    return Config.model_validate(merge(config.model_dump(exclude={"params"}), decided))
-
-
-def _threads(config: Config, settings: Settings, task: Task) -> int:
-    """By the work alone: the count changes the last bits of a result, so load must not decide."""
-    from rltrain.networks.sizes import count_weights
-    from rltrain.planning.limits import network_widths
-
-    if settings.uses_table():
-        return 1
-    cores = min(usable_cores(), _MOST_THREADS)
-    if task.spaces.has_images:
-        return cores
-    work = count_weights(network_widths(config, settings, task)) * getattr(
-        settings, "batch_size", 1
-    )
-    return min(cores, 1 + work // _WORK_FOR_TWO_THREADS)

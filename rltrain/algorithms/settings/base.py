@@ -79,10 +79,18 @@ class Settings(Section):
         }
         return {case for case, holds in fits.items() if holds}
 
-    def defaults(self, task: Task, memory: bool = False) -> dict[str, Any]:
+    def defaults(self, task: Task) -> dict[str, Any]:
         """Config values that suit the task, for whatever the user left out."""
-        cases = self.cases(task) | ({"memory"} if memory else set())
-        chosen = {key: default.choose(cases) for key, default in self.declared_defaults().items()}
+        return self._defaults_in(self.cases(task), self.declared_defaults())
+
+    def defaults_for_memory(self, task: Task) -> dict[str, Any]:
+        """Those that are different with `network.memory`."""
+        declared = {k: d for k, d in self.declared_defaults().items() if "memory" in d.by_case}
+        return self._defaults_in(self.cases(task) | {"memory"}, declared)
+
+    @staticmethod
+    def _defaults_in(cases: set[str], declared: dict[str, Depends]) -> dict[str, Any]:
+        chosen = {key: default.choose(cases) for key, default in declared.items()}
         return apply_overrides({}, {k: plain(v) for k, v in chosen.items() if v is not UNSET})
 
     def resolve(self, task: Task) -> dict[str, Any]:

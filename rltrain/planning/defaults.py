@@ -1,0 +1,68 @@
+"""The values of the keys that the user left out."""
+
+from typing import Any
+
+from rltrain.algorithms.registry import Algorithm
+from rltrain.algorithms.settings.base import Settings
+from rltrain.config.fields import plain
+from rltrain.config.overrides import apply_overrides, merge
+from rltrain.config.roles import dotted_fields
+from rltrain.config.schema import Config
+from rltrain.envs.task import Task
+from rltrain.machine import usable_cores
+
+_MOST_THREADS = 8
+# Multiply-adds in a minibatch's forward pass, from which a second thread pays.
+_WORK_FOR_TWO_THREADS = 256**3
+
+
+def suited_defaults(
+    config: Config, algorithm: Algorithm, settings: Settings, task: Task
+) -> dict[str, Any]:
+    defaults = merge(field_defaults(algorithm), settings.defaults(task))
+    return (
+        merge(defaults, settings.defaults_for_memory(task)) if config.network.memory else defaults
+    )
+
+
+def field_defaults(algorithm: Algorithm) -> dict[str, Any]:
+    fields = (*dotted_fields(Config), *dotted_fields(algorithm.settings, "params."))
+    return apply_overrides(
+        {},
+        {
+            key: plain(field.get_default(call_default_factory=True))
+            for key, field in fields
+            if not field.is_required()
+        },
+    )
+
+
+def fill_in(config: Config, algorithm: Algorithm, settings: Settings, task: Task) -> Config:
+    """Decide what was left as null, so that config.yaml repeats the run."""
+    module, colon, _ = config.algorithm.strip().rpartition(":")
+    total, every = config.total_steps, config.eval.every
+    log_every = config.log.every or min(max(1, total // 100), 10_000)
+    decided = {
+        "algorithm": module + colon + algorithm.name,
+        "params": settings.model_dump(),
+        "threads": config.threads or _threads(config, settings, task),
+        "eval": {"every": max(1, total // 10) if every is None else every},
+        "log": {"every": log_every},
+    }
+    return Config.model_validate(merge(config.model_dump(exclude={"params"}), decided))
+
+
+def _threads(config: Config, settings: Settings, task: Task) -> int:
+    """By the work alone: the count changes the last bits of a result, so load must not decide."""
+    from rltrain.networks.sizes import count_weights
+    from rltrain.planning.limits import network_widths
+
+    if settings.uses_table():
+        return 1
+    cores = min(usable_cores(), _MOST_THREADS)
+    if task.spaces.has_images:
+        return cores
+    work = count_weights(network_widths(config, settings, task)) * getattr(
+        settings, "batch_size", 1
+    )
+    return min(cores, 1 + work // _WORK_FOR_TWO_THREADS)
