@@ -39,8 +39,13 @@ def second_rollout(env, memory):
 
 @pytest.fixture(
     scope="module",
-    params=[(EVERYTHING, "lstm"), ({"id": "CartPole-v1", "max_episode_steps": 5}, "gru")],
-    ids=["hosted", "compiled"],
+    params=[
+        (EVERYTHING, "lstm"),
+        ({"id": "CartPole-v1", "max_episode_steps": 5}, "gru"),
+        # Its copies spend steps on resets. The middle one meets a time limit.
+        ({"id": "vectorised:Native", "kwargs": {"lengths": [7, 5, 9]}}, "gru"),
+    ],
+    ids=["hosted", "compiled", "vector"],
 )
 def rollout(request):
     return second_rollout(*request.param)
@@ -73,7 +78,7 @@ def test_learning_finds_the_probabilities_that_acting_had(rollout):
 
 def test_the_value_at_a_time_limit_has_that_episodes_memory(rollout):
     agent, batch = rollout
-    end, copy = np.argwhere(batch.truncated)[-1]
+    end, copy = np.argwhere(batch.truncated & (batch.time == 4))[-1]
     memory = np.zeros((1, agent.memory_width), np.float32)
     for step in range(end - 4, end + 1):
         seen = {name: leaf[step, copy][None] for name, leaf in batch.observation.items()}
