@@ -21,7 +21,7 @@ lint: dev
 	$(BIN)/lint-imports --no-cache
 
 scores: dev $(PEERS)/installed  ## ONLY="'*_cartpole'" picks rows, and ONLY="'* on *'" the two-line ones
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt minigrid envpool highway-env
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt minigrid popgym envpool highway-env
 	$(BIN)/python -m benchmarks.scores --peers-python $(PEERS)/bin/python $(ONLY) $(ARGS)
 	$(if $(ONLY),,$(MAKE) scores-outside)
 

@@ -56,6 +56,7 @@ GOALS = {
     "dqn_lunarlander": _long(220),
     "sac_pendulum": Goal(-175),
     "td3_pendulum": Goal(-175),
+    "ppo_memory_cartpole": Goal(475, passes=4, seeds=5),
     "ppo_pendulum": Goal(-175),
     "ppo_halfcheetah": _long(5000),
     "ppo_hopper": _long(2500),
@@ -87,9 +88,14 @@ TWO_LINES = {
         ("minigrid:MiniGrid-Unlock-v0", "ppo", _long(0.9)),
         ("envpool:FetchReach-v4 eval.metric=is_success", "sac", _long(0.95)),
         ("highway_env:parking-v0 eval.metric=is_success", "sac", _long(0.8)),
+        ("CartPoleNoVel network.memory=gru", "ppo", _quick(475)),
+        ("PendulumNoVel network.memory=gru", "ppo", _quick(-220)),
+        ("popgym:popgym-RepeatFirstEasy-v0 network.memory=gru", "ppo", _quick(0.9)),
     )
     for algorithm in algorithms.split()
 }
+# Stock tasks with some entries of the observation hidden.
+HIDDEN = {"CartPoleNoVel": ("CartPole-v1", [1, 3]), "PendulumNoVel": ("Pendulum-v1", [2])}
 ROWS = GOALS | TWO_LINES
 
 
@@ -97,7 +103,12 @@ def source_of(name: str) -> str | dict[str, Any]:
     if name in GOALS:
         return name
     algorithm, _, env, *settings = name.split()
-    return apply_overrides({"algorithm": algorithm, "env": {"id": env}}, parse_overrides(settings))
+    section: dict[str, Any] = {"id": env}
+    if env in HIDDEN:
+        stock, indices = HIDDEN[env]
+        hide = {"id": "rltrain.envs.wrappers:Hide", "kwargs": {"indices": indices}}
+        section = {"id": stock, "wrappers": [hide]}
+    return apply_overrides({"algorithm": algorithm, "env": section}, parse_overrides(settings))
 
 
 class Score(NamedTuple):

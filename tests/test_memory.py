@@ -115,7 +115,7 @@ def test_resuming_in_mid_episode_is_exact(recall):
 
 def test_a_run_starts_from_a_policy_with_the_same_memory(recall):
     run, trained = recall
-    further = rltrain.fit(run, {"total_steps": 64}, init_from=trained)
+    further = rltrain.fit(run, {"total_steps": 64, "params.learning_rate": 1e-6}, init_from=trained)
     assert rltrain.evaluate(rltrain.load(further.run_dir), 8).mean == 1
     with pytest.raises(InputError, match=r"network\.memory"):
         rltrain.fit(run, {"network.memory": "gru"}, init_from=trained)

@@ -9,6 +9,7 @@ env:
 total_steps: 20_480
 network: {memory: lstm, memory_size: 64, hidden: [64], critic: null, activation: tanh}
 params:
+  entropy_coef: 0
   gamma: 0.98
   gae_lambda: 0.8
   learning_rate: 1e-3

@@ -106,11 +106,8 @@ class Settings(Section):
         return getattr(self, "rollout_steps", 32)
 
     def sequence(self, num_envs: int) -> int | None:
-        """Steps through which memory is unrolled: a rollout, in equal parts that fill a batch."""
-        if (rollout := self.rollout(num_envs)) is None:
-            return None
-        least = min(rollout, getattr(self, "batch_size", rollout))
-        return next(steps for steps in range(least, rollout + 1) if not rollout % steps)
+        """Steps through which memory is unrolled; None for whole episodes."""
+        return self.rollout(num_envs)
 
     def replay_slots(self, num_envs: int, frame_stack: int) -> int:
         """Replay slots for each copy."""

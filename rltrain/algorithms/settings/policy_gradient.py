@@ -15,7 +15,7 @@ from rltrain.algorithms.settings.base import (
     max_grad_norm,
     rollout_steps,
 )
-from rltrain.config.conditions import BOX_ACTIONS, Condition, param_above, param_is
+from rltrain.config.conditions import BOX_ACTIONS, MEMORY, Condition, param_above, param_is
 from rltrain.config.fields import (
     AnyCase,
     Depends,
@@ -59,7 +59,7 @@ class PolicySettings(GradientSettings):
     learning_rate: Scheduled = _learning_rate(1e-3)
     entropy_coef: Scheduled = _entropy_coef(Depends(0.0, images=0.01))
     initial_std: Positive = option(
-        Depends(1.0, box=0.5),
+        Depends(1.0, box=0.5, memory=0.8),
         "Starting spread of Box actions, on the scale [-1, 1].",
         needs=[BOX_ACTIONS],
     )
@@ -170,15 +170,15 @@ class PPOSettings(AdvantageSettings):
     gamma: Fraction = FARSIGHTED_GAMMA
     gae_lambda: Fraction = _gae_lambda(Depends(0.95, box=0.9, images=0.95))
     learning_rate: Scheduled = learning_rate(
-        Depends(ramp(1e-3, 0.0), box=ramp(6e-4, 0.0), images=2.5e-4)
+        Depends(ramp(1e-3, 0.0), box=ramp(6e-4, 0.0), memory=ramp(1e-3, 0.0), images=2.5e-4)
     )
     # A choice that is mostly punished must stay in use until the states where it pays are found.
     entropy_coef: Scheduled = _entropy_coef(
-        Depends(ramp(0.2, 0.0, fraction=0.5), box=0.0, images=0.01)
+        Depends(ramp(0.2, 0.0, fraction=0.5), memory=0.01, box=0.0, images=0.01)
     )
-    # It biases the gradient, so it ends early.
+    # It biases the gradient, so it ends early. A memory would learn to predict it.
     hold_noise: ScheduledFraction | None = hold_noise(
-        Depends(ramp(0.5, 0.0, fraction=0.2), images=None)
+        Depends(ramp(0.5, 0.0, fraction=0.2), memory=None, images=None)
     )
     max_grad_norm: Positive | None = max_grad_norm(0.5)
     objective: Annotated[Literal["clip", "kl_penalty"], AnyCase] = option(
@@ -202,14 +202,24 @@ class PPOSettings(AdvantageSettings):
     stop_kl: Positive | None = option(
         None, "Skip the remaining epochs once KL passes this.", needs=[param_above("epochs", 1)]
     )
-    rollout_steps: Size = rollout_steps(128)
-    batch_size: Size = batch_size(256)
-    epochs: Size = epochs(Depends(6, box=8, images=4))
+    rollout_steps: Size = rollout_steps(Depends(128, memory=256, images=128))
+    sequence_steps: Size = option(
+        64,
+        "Steps through which gradients flow back in memory, raised to divide the rollout evenly.",
+        needs=[MEMORY],
+    )
+    batch_size: Size = batch_size(Depends(256, memory=512, images=256))
+    epochs: Size = epochs(Depends(6, box=8, memory=10, images=4))
     value_coef: NonNegative = _value_coef()
 
     shared_defaults: ClassVar = {
-        "total_steps": Depends(512_000, long=1_536_000, images=200_000),
+        "total_steps": Depends(512_000, memory=307_200, long=1_536_000, images=200_000),
         "env.num_envs": Depends(16, images=8),
-        "network.hidden": Depends(box=[128, 128], images=[512]),
+        "network.hidden": Depends(box=[128, 128], memory=[64, 64], images=[512]),
         "network.activation": "relu",
     }
+
+    def sequence(self, num_envs: int) -> int:
+        rollout = self.rollout_steps
+        longer = range(min(self.sequence_steps, self.batch_size, rollout), rollout + 1)
+        return next(steps for steps in longer if not rollout % steps)
