@@ -9,6 +9,7 @@ network: {hidden: [128, 128], critic: [128, 128, 128]}
 params:
   learning_rate: {start: 2e-3, end: 3e-4, fraction: 0.4}
   batch_size: 256
+  train_every: 16
   gradient_steps: 8
   temperature: 0.01
   target_entropy: null  # less noise, for a goal of 5 cm

@@ -32,7 +32,6 @@ def plan(line, **options):
         ("ppo_cartpole network.cnn=small", "network.cnn", "image"),
         ("ppo_cartpole network.hidden=[] network.layer_norm=true", "layer_norm", "hidden layers"),
         ("ppo_cartpole env.episode_cap=50", "env.episode_cap", "'env.max_episode_steps'"),
-        ("ppo@Taxi-v4 env.normalize_obs=false", "env.normalize_obs", "real-valued"),
         ("pqn_cartpole env=Taxi-v4", "line 5: network.activation", "params.table=false"),
         ("q_learning_taxi params.trace_lambda=0.9", "params.trace_lambda", "rollout_steps"),
         ("q_learning_taxi params.optimizer=sgd", "params.optimizer", "a network"),

@@ -5,7 +5,7 @@ from typing import Any
 from rltrain.algorithms.registry import Algorithm
 from rltrain.algorithms.settings.base import Settings
 from rltrain.config.fields import plain
-from rltrain.config.overrides import apply_overrides, merge
+from rltrain.config.overrides import apply_overrides, flatten, merge
 from rltrain.config.roles import dotted_fields
 from rltrain.config.schema import Config
 from rltrain.envs.task import Task
@@ -20,9 +20,10 @@ def suited_defaults(
     config: Config, algorithm: Algorithm, settings: Settings, task: Task
 ) -> dict[str, Any]:
     defaults = merge(field_defaults(algorithm), settings.defaults(task))
-    return (
-        merge(defaults, settings.defaults_for_memory(task)) if config.network.memory else defaults
-    )
+    if config.network.memory:
+        defaults = merge(defaults, settings.defaults_for_memory(task))
+    given = flatten(config.model_dump(exclude_unset=True))
+    return apply_overrides(defaults, settings.defaults_beside(given, flatten(defaults)))
 
 
 def field_defaults(algorithm: Algorithm) -> dict[str, Any]:

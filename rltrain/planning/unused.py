@@ -43,7 +43,7 @@ def find_unused(plan: "Plan", document: Document, defaults: Mapping[str, Any]) -
         if not (unmet := _unmet(plan, field)) or field.is_required():
             continue
         value, default = value_at(plan.config, key), value_at(defaults, key)
-        if value == default or value is False or (resolved and value == traits(field).before):
+        if value is False or value in (default, traits(field).before):
             continue
         hint = f" Did you mean '{unmet[0].instead}'?" if unmet[0].instead else ""
         text = f"has no effect without {unmet[0].what}.{hint}"

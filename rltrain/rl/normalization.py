@@ -81,7 +81,9 @@ class RewardScale(Stateful):
         assert self.returns is not None
         # Values look past a time limit, so the sum that measures them goes on there too.
         after_end = tf.concat([tf.zeros_like(batch.terminated[:1]), batch.terminated[:-1]], axis=0)
-        restarts = batch.time <= 0 if self._near_unit else after_end
+        # Not so for whole episodes; and without a discount, the sum would grow for ever.
+        by_episode = self._near_unit or batch.padded or gamma >= 1
+        restarts = tf.where(by_episode, batch.time <= 0, after_end)
         returns = tf.scan(
             lambda earlier, now: now[0] + now[1] * earlier,
             (self.clipped(batch.raw_reward), tf.where(restarts, 0.0, gamma)),

@@ -1,5 +1,6 @@
 """Settings that algorithms share, and what the trainer asks of any algorithm's settings."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -87,6 +88,10 @@ class Settings(Section):
         """Those that are different with `network.memory`."""
         declared = {k: d for k, d in self.declared_defaults().items() if "memory" in d.by_case}
         return self._defaults_in(self.cases(task) | {"memory"}, declared)
+
+    def defaults_beside(self, given: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that must follow what the user did give. All three have dotted keys."""
+        return {}
 
     @staticmethod
     def _defaults_in(cases: set[str], declared: dict[str, Depends]) -> dict[str, Any]:

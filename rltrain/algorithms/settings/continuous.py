@@ -1,6 +1,7 @@
 """Settings of the off-policy actor-critics."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from rltrain.algorithms.settings.base import (
     SAC_GAMMA,
@@ -65,6 +66,7 @@ class SACSettings(ContinuousSettings):
         0.0,
         "Of actions on the scale [-1, 1]; null: minus the number of their dimensions.",
         needs=[param_is("learn_temperature", True, instead="params.temperature")],
+        before=None,
     )
     policy_delay: Size = option(2, "Critic updates for each update of the actor.", before=1)
 
@@ -74,6 +76,11 @@ class SACSettings(ContinuousSettings):
         "env.num_envs": 4,
         "network.hidden": Depends([128, 128], images=[256, 256]),
     }
+
+    def defaults_beside(self, given: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
+        """`train_every: 1` alone means an update for each step, not eight."""
+        pair = {"params.train_every", "params.gradient_steps"}
+        return dict.fromkeys(pair - given.keys(), 1) if pair & given.keys() else {}
 
 
 class TD3Settings(ContinuousSettings):

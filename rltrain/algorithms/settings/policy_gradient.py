@@ -1,5 +1,6 @@
 """Settings of the policy-gradient and actor-critic methods."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -223,3 +224,10 @@ class PPOSettings(AdvantageSettings):
         rollout = self.rollout_steps
         longer = range(min(self.sequence_steps, self.batch_size, rollout), rollout + 1)
         return next(steps for steps in longer if not rollout % steps)
+
+    def defaults_beside(self, given: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
+        """The first rollout is played blind and the last has a rate of 0, so a run needs many."""
+        values, steps = {**usual, **given}, usual["params.rollout_steps"]
+        while steps > 16 and values["total_steps"] < 16 * steps * values["env.num_envs"]:
+            steps //= 2
+        return {"params.rollout_steps": steps}
