@@ -55,14 +55,18 @@ class CommonState:
         classes = foreign_classes(env)
         modules = {kind.__module__ for kind in classes} & sys.modules.keys()
         self._homes = [*(sys.modules[name] for name in modules), *classes]
-        self._first_seen: dict[str, bytes] = {}
+        self._first_seen = self.read()
         self._changed = False
-        self.look()
+
+    def read(self) -> dict[str, bytes]:
+        return {
+            path: np.asarray(part).flat[:_WIDEST].tobytes()
+            for _, path, part in contents([dict(vars(home)) for home in self._homes])
+            if isinstance(part, int | float | np.number | np.ndarray)
+        }
 
     def look(self) -> bool:
         """Whether any has changed since it was first seen."""
-        for _, path, part in contents([dict(vars(home)) for home in self._homes]):
-            if isinstance(part, int | float | np.number | np.ndarray):
-                now = np.asarray(part).flat[:_WIDEST].tobytes()
-                self._changed |= self._first_seen.setdefault(path, now) != now
+        for path, now in self.read().items():
+            self._changed |= self._first_seen.setdefault(path, now) != now
         return self._changed

@@ -67,6 +67,8 @@ class Bookmark(NamedTuple):
     past: Sequence[np.ndarray] = ()
     # Each with the episode and the count of steps at which it came; -1 is before the reset.
     orders: Sequence[tuple[int, int, Order]] = ()
+    # The environment has been through the earlier episodes already.
+    is_used: bool = False
 
 
 class Copy:
@@ -165,6 +167,8 @@ class Copy:
             obey(episode, self.length)
             return observation, False
 
+        if bookmark.is_used:
+            self.episode = bookmark.episode - 1
         past = bookmark.past
         # Orders came after the first reset, which is the one that may build the simulator.
         needed = bookmark.episode if self._habits.ordered or past else int(bool(orders))

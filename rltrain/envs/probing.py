@@ -4,28 +4,25 @@ Each plays the same actions from the same generators, under other circumstances:
 a new one, beside a second copy. Whatever then differs was caused by those circumstances.
 """
 
-import copy
 import gc
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rltrain.envs.actions import sample_action
 from rltrain.envs.contents import CommonState, counters
 from rltrain.envs.copies import Bookmark, Copy, Recipe
+from rltrain.envs.evident_habits import foreign_classes
 from rltrain.envs.failures import blaming_environment
-from rltrain.envs.generators import PrivateGlobals
 from rltrain.envs.habits import Habits, Instances
 from rltrain.envs.making import stays_here
+from rltrain.envs.random_play import Move, RandomPlay
 from rltrain.envs.seeds import EpisodeSeeds, Purpose
 from rltrain.envs.workers import WorkerPool
 from rltrain.errors import RltrainError
 
-# A stretch of steps. A slow simulator gets those that fit into the time, and two at least.
-_STEPS, _SECONDS = 9, 0.25
+_OPENINGS = 2
 _SEEDS, _OTHER_SEEDS = (EpisodeSeeds(base, Purpose.TRAINING) for base in (1, 2))
 
 
@@ -38,7 +35,8 @@ class _Story(NamedTuple):
 
 def probe(recipe: Recipe) -> Habits:
     """`recipe.habits` is what is known. Unless that allows many, one copy is open at a time."""
-    known, experiments = recipe.habits, _Experiments(recipe)
+    known, play = recipe.habits, RandomPlay()
+    experiments = _Experiments(recipe, play)
     found = replace(known, seeds_every_reset=False, ordered=True)
     # A fault of the environment's is for the run to report, with the step at which it came.
     with suppress(_Failed):
@@ -47,7 +45,7 @@ def probe(recipe: Recipe) -> Habits:
         gc.collect()  # or a closed copy may keep its port
     if experiments.crowded and found.instances == "many":
         found = replace(found, instances=_instances_apart(recipe._replace(habits=found)))
-    return replace(found, draws_globally=known.draws_globally or experiments.drew_globally)
+    return replace(found, draws_globally=known.draws_globally or play.drew_globally)
 
 
 class _Failed(Exception):
@@ -55,27 +53,28 @@ class _Failed(Exception):
 
 
 class _Experiments:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, play: RandomPlay) -> None:
         watchful = Habits(seeds_every_reset=False, draws_globally=True)
-        self._recipe = recipe._replace(habits=watchful)
-        # How long a stretch is, with a seed and without. The first of each kind decides.
-        self._steps: dict[int | None, int] = {}
-        self._untouched, self.drew_globally = PrivateGlobals(0), False
+        self._recipe, self._play = recipe._replace(habits=watchful), play
         # Whether a copy could not be made, or could not be used beside another.
         self.crowded = False
 
     def find(self, habits: Habits) -> Habits:
+        play = self._play
         with self._copy() as used:
+            # Gymnasium's own classes keep no surprise for an episode's end.
+            play.seeks_an_end = bool(foreign_classes(used.env))
             common = CommonState(used.env)
-            first, counts = self._story(used), counters(used.env)
-            used.reset_with(1, 0)
-            openings = [
-                (self._seen(used, used.reset_with(None, 1)), counters(used.env)) for _ in "12"
-            ]
-            again = self._stretch(used, None)
+            first, counts = self._story(used), play.counts
+            openings = [(play.opening(used), counters(used.env)) for _ in range(_OPENINGS)]
+            at_reset = common.read()
+            again = play.stretch(used, None)
             carries_over = again != first.unseeded or openings[0] != openings[1]
-            ordered = carries_over or counters(used.env) != counts
-        common.look()
+            ordered = carries_over or play.counts != counts
+            moves_common = common.look()
+            if moves_common and habits.instances == "many":
+                self.crowded |= _is_rewound(common, at_reset, used)
+        habits = replace(habits, in_doubt=habits.in_doubt or moves_common or play.seeks_an_end)
         beside = self._story_beside_another() if habits.instances == "many" else None
         alone = beside if beside == first else self._story_alone()
         if alone.seeded != first.seeded:
@@ -87,11 +86,15 @@ class _Experiments:
             self.crowded |= beside is not None and beside.seeded != first.seeded
             return self._with_a_seed_for_each(habits, first)
         self.crowded |= beside is not None and beside != first
-        remembers = habits.remembers_steps or (carries_over and not self._resets_suffice(first))
+        remembers = habits.remembers_steps or (
+            carries_over and not self._resets_suffice(first, again)
+        )
         return replace(habits, ordered=ordered, remembers_steps=remembers)
 
     def _story(self, played: Copy, between: Callable[[], object] = bool) -> _Story:
-        return _Story(self._stretch(played, 0, between), self._stretch(played, None, between))
+        return _Story(
+            self._play.stretch(played, 0, between), self._play.stretch(played, None, between)
+        )
 
     def _story_alone(self) -> _Story:
         with self._copy() as played:
@@ -100,16 +103,20 @@ class _Experiments:
     def _story_beside_another(self) -> _Story | None:
         try:
             with self._copy() as played, self._copy(_OTHER_SEEDS) as other:
-                return self._story(played, self._moves(other, 1).__next__)
+                return self._story(played, self._play.moves(other, 1).__next__)
         except _Failed:
             self.crowded = True
             return None
 
-    def _resets_suffice(self, first: _Story) -> bool:
-        """Whether a copy that skips an episode's steps gets the same next episode."""
+    def _resets_suffice(self, first: _Story, again: list[Move]) -> bool:
+        """Whether a copy that skips the used one's steps gets the same next episode."""
         with self._copy() as played:
             played.reset_with(0, 0)
-            return self._stretch(played, None) == first.unseeded
+            for episode in range(1 + sum(move[-1] for move in first.unseeded[:-1])):
+                played.reset_with(None, episode + 1)
+            for _ in range(_OPENINGS):
+                self._play.opening(played)
+            return self._play.stretch(played, None) == again
 
     def _with_a_seed_for_each(self, habits: Habits, first: _Story) -> Habits:
         """That makes it repeat, unless it would hold a cursor at its start."""
@@ -118,48 +125,13 @@ class _Experiments:
             for seed in (0, None, None, None, 0):
                 played.reset_with(seed, 0)
                 readings.append(counters(played.env))
-            same_when_used = self._stretch(played, 0) == first.seeded
+            same_when_used = self._play.stretch(played, 0) == first.seeded
         for name in readings[0]:
             *counted, rewound = (reading.get(name, 0) for reading in readings)
             strides = {later - earlier for earlier, later in pairwise(counted)}
             if len(strides) == 1 and strides != {0} and rewound == counted[0]:
                 return replace(habits, repeats=False, ordered=True)
         return replace(habits, seeds_every_reset=True, ordered=not same_when_used)
-
-    def _stretch(
-        self, played: Copy, seed: int | None, between: Callable[[], object] = bool
-    ) -> list[Any]:
-        """A reset and some steps. After a seeded reset it stays within that episode."""
-        moves = self._moves(played, seed)
-        seen, began = [next(moves)], time.monotonic()
-        while len(seen) <= self._steps.get(seed, _STEPS) and (seed is None or not seen[-1][-1]):
-            between()
-            seen.append(next(moves))
-            if len(seen) > 2 and time.monotonic() > began + _SECONDS:
-                self._steps.setdefault(seed, len(seen) - 1)
-        self._steps.setdefault(seed, _STEPS)
-        return seen
-
-    def _moves(self, played: Copy, seed: int | None) -> Iterator[tuple[Any, ...]]:
-        """What each call gives, and last whether it ended the episode."""
-        # A copy, since some environments replace their space at each reset.
-        actions = copy.deepcopy(played.env.action_space)
-        actions.seed(played.seeds(0))
-        episode = int(seed is None)
-        while True:
-            observation, ended = played.reset_with(seed, episode), False
-            yield self._seen(played, observation), False
-            while not ended:
-                observation, reward, *ends, _ = played.step(sample_action(actions, played.mask))
-                yield self._seen(played, observation), repr(reward), (ended := any(ends))
-            seed, episode = None, episode + 1
-
-    def _seen(self, played: Copy, observation: Any) -> list[bytes]:
-        self._untouched.reseed(played.seeds(played.episode))
-        self.drew_globally |= played.globals.position() != self._untouched.position()
-        leaves = played.spaces.empty(1)
-        played.spaces.write(leaves, 0, observation, played.mask)
-        return [leaf.tobytes() for leaf in leaves]
 
     def _make(self, seeds: EpisodeSeeds) -> Copy:
         with suppress(RltrainError):
@@ -180,6 +152,13 @@ class _Experiments:
             with suppress(RltrainError), blaming_environment():
                 if made is not None:
                     made.close()
+
+
+def _is_rewound(common: CommonState, at_reset: dict[str, bytes], played: Copy) -> bool:
+    """A shared number that steps move and a reset puts back is a simulator's, not a mere count."""
+    moved = at_reset.items() - common.read().items()
+    played.reset_with(None, 1)
+    return bool(moved & common.read().items())
 
 
 def _instances_apart(recipe: Recipe) -> Instances:

@@ -1,6 +1,6 @@
 """The numbers and the action mask in what a step returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -39,14 +39,23 @@ def read_figures(info: Mapping[str, Any], keys: Sequence[str]) -> dict[str, floa
     return figures
 
 
-def mask_of(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
-    """From `info`, an `action_masks()` method or the observation. None if none has one."""
+def choose_mask(info: Mapping[str, Any], ask: Callable[[], Any], observation: Any) -> Any:
+    """From `info`, else from asking `action_masks()`, else from the observation. Or None."""
     if MASK in info:
         return info[MASK]
-    if env.has_wrapper_attr("action_masks"):
+    if (answer := ask()) is not None:
+        return answer
+    return observation.get(MASK) if isinstance(observation, Mapping) else None
+
+
+def mask_of(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    def ask() -> Any:
+        if not env.has_wrapper_attr("action_masks"):
+            return None
         method = env.get_wrapper_attr("action_masks")
         return method() if callable(method) else method
-    if isinstance(observation, Mapping) and MASK in observation:
-        stacked = isinstance(env, gym.wrappers.FrameStackObservation)
-        return observation[MASK][-1] if stacked else observation[MASK]
-    return None
+
+    is_stacked = isinstance(env, gym.wrappers.FrameStackObservation)
+    if is_stacked and isinstance(observation, Mapping) and MASK in observation:
+        observation = {MASK: observation[MASK][-1]}
+    return choose_mask(info, ask, observation)

@@ -5,10 +5,13 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+import gymnasium as gym
 import numpy as np
 
 from rltrain.envs import turns
 from rltrain.envs.copies import Bookmark, Recipe
+from rltrain.envs.copying import Loan
+from rltrain.envs.making import layers
 from rltrain.envs.orders import Order
 from rltrain.envs.pool import Leaves, OnEnv, Pool, Step
 from rltrain.envs.seeds import EpisodeSeeds
@@ -72,11 +75,12 @@ class ReplayingPool:
         # Each with every copy's episode and count of steps at the time.
         self._orders: list[tuple[list[int], list[int], Order]] = []
         self._warned = False
-        self._pool()
+        pool = self._pool()
+        self._is_lent = recipe.habits.instances == "one" and any(pool.run(_is_lent))
 
     def begin(self) -> np.ndarray | None:
         if self._left_at is not None:
-            return self.restore(self._left_at)
+            return self._carry_on() if self._is_lent else self.restore(self._left_at)
         self.observation = self._pool().start([Bookmark(0)] * len(self.episodes))
         return None
 
@@ -150,6 +154,15 @@ class ReplayingPool:
             self._left_at, self.observation = self.snapshot(), []
         self.close()
 
+    def _carry_on(self) -> np.ndarray:
+        """The user's own object has kept its past and its orders. Only its episode is lost."""
+        for row, taken in enumerate(self._actions):
+            if taken:
+                self._end_episode(row)
+        bookmarks = [Bookmark(episode, is_used=True) for episode in self.episodes]
+        self.observation, self._left_at = self._pool().start(bookmarks), None
+        return np.ones(len(bookmarks), bool)
+
     def _end_episode(self, row: int) -> None:
         taken = self._actions[row]
         self.episodes[row] += 1
@@ -199,6 +212,10 @@ class ReplayingPool:
         if not self._warned:
             log.warning("%s. The run goes on, but not bit for bit as an unbroken one would.", cause)
         self._warned = True
+
+
+def _is_lent(env: gym.Env) -> bool:
+    return any(isinstance(layer, Loan) for layer in layers(env))
 
 
 def _split(whole: Any, lengths: Any) -> list[Any]:

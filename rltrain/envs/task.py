@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from rltrain.envs.spaces import Spaces
 
 
+def names_success(key: str) -> bool:
+    """Whether this key of `info` is the usual flag, which many give only when it is true."""
+    return key.rpartition(".")[2] in ("is_success", "success")
+
+
 @dataclass(frozen=True)
 class Task:
     spaces: "Spaces"

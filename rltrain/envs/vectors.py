@@ -1,6 +1,7 @@
 """Reading a Gymnasium vector environment, and one of its copies as an ordinary environment."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -10,8 +11,8 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from rltrain.envs.actions import sample_action
 from rltrain.envs.copying import VectorLoan
-
-_MASK = "action_mask"
+from rltrain.envs.readings import choose_mask
+from rltrain.envs.spaces import MASK
 
 
 def autoreset_mode(vector: VectorEnv) -> AutoresetMode:
@@ -63,10 +64,11 @@ def _has_row(values: Any, row: int) -> bool:
 
 def masks_of(vector: VectorEnv, observation: Any, infos: Mapping[str, Any]) -> Any:
     """A mask for each copy, from wherever the environment keeps them; or None."""
-    for holder in (infos, observation):
-        if isinstance(holder, Mapping) and _MASK in holder:
-            masks, rows = holder[_MASK], range(vector.num_envs)
-            return [info_of(masks, row) for row in rows] if isinstance(masks, Mapping) else masks
+    masks, rows = choose_mask(infos, partial(_ask_masks, vector), observation), vector.num_envs
+    return [info_of(masks, row) for row in range(rows)] if isinstance(masks, Mapping) else masks
+
+
+def _ask_masks(vector: VectorEnv) -> Any:
     core: Any = vector.unwrapped
     if hasattr(core, "action_masks"):
         return core.action_masks()
@@ -147,7 +149,7 @@ class FirstCopy(gym.Env):
     def _first(self, observations: Any, infos: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         masks = masks_of(self.vector, observations, infos)
         self._masks = [] if masks is None else list(masks)
-        mask = {_MASK: self._masks[0]} if self._masks else {}
+        mask = {MASK: self._masks[0]} if self._masks else {}
         return next(iterate(self._batch, observations)), info_of(infos, 0) | mask
 
     def _other(self, action: Any, row: int) -> Any:

@@ -1,5 +1,6 @@
 """What watches a run: the environment that it is evaluated on, and its callbacks."""
 
+import logging
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,8 +12,10 @@ from rltrain.config.loading import Document
 from rltrain.config.objects import Live
 from rltrain.config.overrides import flatten, merge
 from rltrain.config.schema import ClassConfig, Config, EnvConfig
-from rltrain.envs.task import Task
+from rltrain.envs.task import Task, names_success
 from rltrain.errors import InputError, suggest
+
+log = logging.getLogger(__name__)
 
 # They shape learning, or belong to the policy.
 _TRAINING_ONLY = ("num_envs", "compiled", "clip_reward", "normalize_obs", "normalize_reward")
@@ -81,7 +84,11 @@ def _metric_fault(metric: str, config: EnvConfig, scope: ImportScope) -> str | N
                 break
             if ended or cut:
                 hint = suggest(metric, ["return", *flatten(info)])
-                return f"an episode ended with no '{metric}' in its info. {hint}"
+                fault = f"an episode ended with no '{metric}' in its info."
+                if hint.startswith("Did") or not names_success(metric):
+                    return f"{fault} {hint}"
+                log.warning("eval.metric: %s Such episodes will count as 0.", fault)
+                break
     return None
 
 

@@ -36,7 +36,7 @@ class Evaluator:
         self._batch = 8 if recipe.spaces.has_images else 32
         habits = recipe.habits
         # Then each evaluation has a new copy, so that all of them see the same episodes.
-        self._in_turn = habits.ordered or habits.instances == "one"
+        self._in_turn = habits.plays_in_turn
         most = usable_cores() if habits.instances == "one_per_process" else self._batch
         copies = 1 if recipe.render_mode or self._in_turn else min(self._batch, most, episodes)
         if recipe.vector_size and not recipe.render_mode:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rltrain.config.overrides import with_env
+from rltrain.envs.copies import Recipe
 from rltrain.envs.video import FORMATS, Recorder, require_filmable
 from rltrain.errors import InputError
 from rltrain.policies.evaluating import recipe_for, score
@@ -41,6 +42,17 @@ def play(
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path} should end in {' or '.join(FORMATS)}.")
     require_filmable(recipe.config, recipe.scope)
+    return film(policy, recipe, path, episodes, seed, stochastic)
+
+
+def film(
+    policy: "Policy",
+    recipe: Recipe,
+    path: Path,
+    episodes: int = 1,
+    seed: int = 0,
+    stochastic: bool | None = None,
+) -> Evaluation:
     with writing_to(path), atomic.replacing(path) as unfinished:
         recipe = recipe._replace(render_mode="rgb_array", wrap=partial(Recorder, path=unfinished))
         return score(policy, recipe, episodes, seed, stochastic)

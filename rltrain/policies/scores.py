@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
 
+from rltrain.envs.task import names_success
 from rltrain.intervals import mean_interval
 
 
@@ -23,7 +24,7 @@ class Evaluation:
     def judged_by(self, metric: str) -> "Evaluation":
         """Every episode counts: one without a flag, such as `is_success`, has it false."""
         figures = [info[metric] for info in self.episode_info if metric in info]
-        if metric == "return" or not figures:
+        if metric == "return" or not (figures or names_success(metric)):
             return replace(self, metric=metric)
         is_whole = len(figures) == self.episodes or set(figures) <= {0, 1}
         score = math.fsum(figures) / self.episodes if is_whole else math.nan

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrain.config import yaml_text
-from rltrain.config.claims import may_reach_out, texts
+from rltrain.config.claims import texts
 from rltrain.config.fields import Role
 from rltrain.config.imports import ImportScope
 from rltrain.config.loading import Document, parse_document
@@ -149,13 +149,12 @@ def require_harmless_orders(run: RunFolder, scope: ImportScope) -> None:
     if (state := Checkpoints(run).newest_state()) is None:
         return
     logs = [state.read(name).tobytes() for name in state.shapes if name.endswith("/orders")]
-    for *_, (name, *arguments) in (entry for text in logs for entry in json.loads(text)):
-        for key, text in filter(may_reach_out, texts(arguments, name)):
-            raise InputError(
-                f"This run was not trained here, and it gives its environment {key}={text!r}, "
-                "which could write files or run a program. If you trust the run, use "
-                f"rltrain resume {run} --import-path DIR; any folder will do."
-            )
+    for *_, (name, args, *_) in (entry for text in logs for entry in json.loads(text)):
+        raise InputError(
+            f"This run was not trained here, and it calls or sets {name!r} on its environment, "
+            f"with {args!r}. That could write files or run a program. If you trust the run, use "
+            f"rltrain resume {run} --import-path DIR; any folder will do."
+        )
 
 
 def _settings(run: RunFolder, plan: Plan) -> tuple[dict[str, Any], dict[str, Any], set[str]]:

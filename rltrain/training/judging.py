@@ -1,5 +1,6 @@
 """Evaluations within a run: which policy is the best, and whether the goal is reached."""
 
+import logging
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,13 +11,15 @@ from rltrain.envs.seeds import Purpose
 from rltrain.errors import RunFailed
 from rltrain.planning.plan import Plan
 from rltrain.policies.evaluator import Evaluator
-from rltrain.policies.playing import play
+from rltrain.policies.playing import film
 from rltrain.policies.policy import Policy
 from rltrain.policies.scores import Evaluation
 from rltrain.runs.folder import RunFolder
 from rltrain.stop_signals import StopRequest
 from rltrain.training.saving import Saver
 from rltrain.training.scoreboard import Scoreboard
+
+log = logging.getLogger(__name__)
 
 
 class MetricMissing(RunFailed):
@@ -30,11 +33,12 @@ class Judge:
         self._config, self._terms = plan.config, _terms(plan)
         self._folder, self._policy, self._saver, self._board = folder, policy, saver, board
         self._evaluator = None
+        self._has_played = False
         if plan.config.eval.every:
             # A resumed run's own task is as the run first found it.
             env, task = plan.evaluated if plan.config.eval.env else (plan.evaluated.env, plan.task)
             spaces = plan.task.spaces.with_mask(task.spaces.masked)
-            recipe = Recipe.of(env, plan.scope, task)._replace(spaces=spaces)
+            self._recipe = recipe = Recipe.of(env, plan.scope, task)._replace(spaces=spaces)
             self._evaluator = Evaluator(
                 policy, recipe, plan.config.eval.episodes, plan.config.seed, Purpose.CHOOSING_BEST
             )
@@ -107,12 +111,15 @@ class Judge:
                 f"eval.metric: an evaluation episode ended with no finite '{metric}' in "
                 "its info. Report it there, or resume with another eval.metric."
             )
+        if not self._has_played and metric != "return" and metric not in played.info:
+            log.warning("No evaluation episode has reported '%s' so far, so it scores 0.", metric)
+        self._has_played = True
         return evaluation
 
     def _film(self, steps: int) -> None:
         name = f"step-{steps:010d}.{self._config.eval.video}"
         try:
-            play(self._policy, video=self._folder.for_writing().videos / name)
+            film(self._policy, self._recipe, self._folder.for_writing().videos / name)
         except RunFailed:
             if not StopRequest.received():  # the signal may have ended the simulator too
                 raise
