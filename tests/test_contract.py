@@ -95,6 +95,12 @@ every_variant = pytest.mark.parametrize("variant", VARIANTS)
 learners = pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "random"])
 
 
+def arm_tripwire(progress):
+    """Not before training begins, since the probe takes steps too."""
+    if progress.steps == 0:
+        probes.Tripwire.steps_left = 291
+
+
 @every_variant
 @pytest.mark.parametrize("kind", ["compiled", "hosted"])
 def test_a_stopped_run_resumes_as_if_unbroken(variant, kind):
@@ -106,9 +112,8 @@ def test_a_stopped_run_resumes_as_if_unbroken(variant, kind):
     unbroken = rltrain.fit(run)
 
     if mid_rollout:
-        probes.Tripwire.steps_left = 363
         with pytest.raises(rltrain.Interrupted) as interruption:
-            rltrain.fit(run)
+            rltrain.fit(run, callback=arm_tripwire)
         stopped = interruption.value.result
     else:
         stopped = rltrain.fit(run, callback=stop_after(360))
