@@ -2,7 +2,6 @@
 algorithm: ppo
 env: {id: Acrobot-v1, assume_unit_scale: true}
 total_steps: 999_424
-network: {activation: tanh}
 params:
   learning_rate: {start: 1.5e-3, end: 0}
   entropy_coef: {start: 0.02, end: 0}  # keeps it looking for a quicker swing than its first

@@ -2,7 +2,6 @@
 algorithm: ppo
 env: {id: LunarLander-v3, num_envs: 32, assume_unit_scale: true}
 total_steps: 786_432
-network: {activation: tanh}
 params:
   gamma: 0.997  # the reward for landing comes hundreds of steps late
   gae_lambda: 0.98

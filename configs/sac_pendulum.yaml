@@ -6,6 +6,7 @@ network: {hidden: [64, 64]}  # ample for three inputs
 params:
   gamma: 0.98
   learning_rate: 2e-3
+  learning_starts: 1000
   buffer_size: 20_000
   temperature: 0.2  # where the learned α starts
   hold_noise: null

@@ -2,7 +2,6 @@
 algorithm: ppo
 env: {id: CartPole-v1, num_envs: 8, compiled: false, normalize_obs: false, normalize_reward: false}
 total_steps: 100_000
-network: {activation: tanh}
 params:
   entropy_coef: 0
   hold_noise: null

@@ -2,7 +2,6 @@
 algorithm: ppo
 env: {id: LunarLander-v3, num_envs: 16, normalize_obs: false, normalize_reward: false}
 total_steps: 98_304
-network: {activation: tanh}
 params:
   hold_noise: null
   gamma: 0.999

@@ -26,6 +26,7 @@ _FORMAT_1_DEFAULTS: dict[str, list[Any]] = {
     "params.entropy_coef": [0.0],
     "params.epochs": [10],
     "params.batch_size": [64, 128, 256],
+    "params.learning_starts": [1000],
     "params.train_every": [1, 32],
     "params.gradient_steps": [1],
     "params.n_step": [1],

@@ -146,6 +146,11 @@ max_grad_norm = partial(
     option, description="Scale down longer gradients; null never does.", needs=[NETWORK]
 )
 buffer_size = partial(option, description="Replay slots: one per step, and one per episode.")
+learning_starts = partial(
+    option,
+    description="Steps of uniform actions before the first update.",
+    needs=[_LEARNING_STARTS],
+)
 train_every = partial(option, description="Steps between rounds of updates.")
 gradient_steps = partial(option, description="Updates in each round.")
 n_step = partial(option, description="Rewards summed before bootstrapping.", le=1000)
@@ -194,9 +199,7 @@ class ReplaySettings(GradientSettings):
     gamma: Fraction = _gamma(Depends(0.99, goals=_GOAL_GAMMA))
     buffer_size: Size = buffer_size(100_000)
     batch_size: Size = batch_size(256)
-    learning_starts: Count = option(
-        1000, "Steps of uniform actions before the first update.", needs=[_LEARNING_STARTS]
-    )
+    learning_starts: Count = learning_starts(1000)
     train_every: Size = train_every(1)
     gradient_steps: Size = gradient_steps(1)
     n_step: Size = n_step(1)

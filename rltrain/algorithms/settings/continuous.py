@@ -11,12 +11,14 @@ from rltrain.algorithms.settings.base import (
     gradient_steps,
     hold_noise,
     learning_rate,
+    learning_starts,
     n_step,
     tau,
     train_every,
 )
 from rltrain.config.conditions import param_above, param_is
 from rltrain.config.fields import (
+    Count,
     Depends,
     Fraction,
     NonNegative,
@@ -54,7 +56,11 @@ class ContinuousSettings(ReplaySettings):
 class SACSettings(ContinuousSettings):
     gamma: Fraction = SAC_GAMMA
     learning_rate: Scheduled = learning_rate(ramp(1e-3, 1e-4))
-    hold_noise: ScheduledFraction | None = hold_noise(ramp(1.0, 0.0, fraction=0.1))
+    hold_noise: ScheduledFraction | None = hold_noise(
+        Depends(ramp(1.0, 0.0, 0.3), long=ramp(1.0, 0.0, 0.1), goals=ramp(1.0, 0.0, 0.1))
+    )
+    # Until a rare reward has been seen, all that there is to learn is to save effort.
+    learning_starts: Count = learning_starts(Depends(5000, goals=1000))
     batch_size: Size = batch_size(128)
     train_every: Size = train_every(16)
     gradient_steps: Size = gradient_steps(Depends(8, goals=16))
@@ -78,9 +84,11 @@ class SACSettings(ContinuousSettings):
     }
 
     def defaults_beside(self, given: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
-        """`train_every: 1` alone means an update for each step, not eight."""
+        """A short run warms up for less. `train_every: 1` alone is one update a step, not eight."""
+        tenth = max({**usual, **given}["total_steps"] // 10, 1000)
+        warm_up = {"params.learning_starts": min(usual["params.learning_starts"], tenth)}
         pair = {"params.train_every", "params.gradient_steps"}
-        return dict.fromkeys(pair - given.keys(), 1) if pair & given.keys() else {}
+        return warm_up | dict.fromkeys(pair - given.keys() if pair & given.keys() else (), 1)
 
 
 class TD3Settings(ContinuousSettings):

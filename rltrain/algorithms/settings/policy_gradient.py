@@ -175,7 +175,7 @@ class PPOSettings(AdvantageSettings):
     )
     # A choice that is mostly punished must stay in use until the states where it pays are found.
     entropy_coef: Scheduled = _entropy_coef(
-        Depends(ramp(0.2, 0.0, fraction=0.5), memory=0.01, box=0.0, images=0.01)
+        Depends(ramp(0.4, 0.0, fraction=0.5), memory=0.01, box=0.0, images=0.01)
     )
     # It biases the gradient, so it ends early. A memory would learn to predict it.
     hold_noise: ScheduledFraction | None = hold_noise(
@@ -217,7 +217,7 @@ class PPOSettings(AdvantageSettings):
         "total_steps": Depends(512_000, memory=307_200, long=1_536_000, images=200_000),
         "env.num_envs": Depends(16, images=8),
         "network.hidden": Depends(box=[128, 128], memory=[64, 64], images=[512]),
-        "network.activation": "relu",
+        "network.activation": Depends(box="relu", memory="relu", images="relu"),
     }
 
     def sequence(self, num_envs: int) -> int:
