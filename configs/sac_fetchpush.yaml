@@ -11,6 +11,9 @@ params:
   batch_size: 256
   train_every: 16
   gradient_steps: 8
+  # Until the block moves, no action is better than another. Held noise, or an entropy that is
+  # forced down, then carries the gripper away from it.
+  hold_noise: null
   temperature: 0.01
-  target_entropy: null  # less noise, for a goal of 5 cm
+  learn_temperature: false
 eval: {metric: is_success, every: 25_000, episodes: 96, stop_at: 0.97}

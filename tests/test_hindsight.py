@@ -191,6 +191,15 @@ def test_hindsight_that_would_be_wrong_is_off_or_refused(source, why):
     )
 
 
+def test_a_wrong_reward_is_noticed_in_any_units():
+    for unit in (1e-6, 1e6):
+        real = relabelling.Moment(*[None] * 8)._replace(
+            reward=np.array([unit, 0]), goal_moved=False
+        )
+        assert not relabelling.unexplained(real, np.array([1, 1e-6]) * unit).any()
+        assert relabelling.unexplained(real, np.array([2, 0]) * unit).tolist() == [-unit, 0]
+
+
 def test_auto_follows_the_environment_and_an_older_run_keeps_none():
     source = env("Jumper", wrappers=["goal_probes:DoubledWithRule"], kwargs={"continuous": True})
     plan = plan_run(config("sac", source))

@@ -58,8 +58,9 @@ class HindsightRunner(HostedRunner):
             tf.TensorSpec([_STEPS_IN_A_CALL], tf.int64),
             tf.TensorSpec([_STEPS_IN_A_CALL, goals, REWARDS + n_step]),
         ]
-        variables = self.variables()
-        self._write = agent_program(agent, "label", self._writing, inputs, variables, rollouts.xla)
+        self._windows_in_episode = max(1, (agent.setup.task.time_limit or LONGEST_PIECE) // n_step)
+        purpose, variables = ["label", self._windows_in_episode], self.variables()
+        self._write = agent_program(agent, purpose, self._writing, inputs, variables, rollouts.xla)
         self._collector.after_step = self._keep_infos
 
     def advance(self, until: int, pause: Pause) -> Averages:
@@ -124,6 +125,6 @@ class HindsightRunner(HostedRunner):
         # The normalisers must know relabelled goals and rewards too: real ones may never vary.
         sample = replay.read(entries, params.n_step, params.gamma, agent.reward_scale.clipped)
         agent.inputs.observe(sample.observation)
-        if_repeated = sample.reward / tf.maximum(1 - sample.discount, 1 / LONGEST_PIECE)
+        if_repeated = sample.reward / tf.maximum(1 - sample.discount, 1 / self._windows_in_episode)
         agent.reward_scale.leave_room_for(if_repeated)
         return [lane], None

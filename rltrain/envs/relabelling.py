@@ -72,7 +72,8 @@ def as_arrays(moments: Sequence[Moment], dtype: str) -> Any:
 
 def unexplained(real: Any, computed: np.ndarray) -> np.ndarray:
     """The part of each real reward that `compute_reward` does not give, such as a crash's cost."""
-    agrees = np.isclose(real.reward, computed, rtol=1e-3, atol=1e-4) | real.goal_moved
+    rounding = 1e-4 * np.abs(computed).max()
+    agrees = np.isclose(real.reward, computed, rtol=1e-3, atol=rounding) | real.goal_moved
     return np.where(agrees, 0.0, real.reward - computed)
 
 
