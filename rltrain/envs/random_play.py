@@ -76,7 +76,8 @@ class RandomPlay:
         """If the first stretch does not get there, these steps are left out of every one."""
         if self._steps_to_end is not None:
             return list(islice(moves, self._steps_to_end))
-        self._steps_to_end, rest, deadline = 0, [], time.monotonic() + _SECONDS_TO_END
+        rest: list[Move] = []
+        self._steps_to_end, deadline = 0, time.monotonic() + _SECONDS_TO_END
         while self.seeks_an_end and len(rest) < _STEPS_TO_END and time.monotonic() < deadline:
             rest.append(next(moves))
             if rest[-1][-1]:
