@@ -48,6 +48,9 @@ class Cell:
         bias = np.zeros((GATES[config.memory], size), np.float32)
         # Tallec and Ollivier, 2018: a keep gate's bias is the logarithm of its span.
         bias[0] = np.linspace(0, np.log(_LONGEST_SPAN), size)
+        if config.memory == "lstm":
+            # A unit that keeps much writes less, or it would saturate; but enough to hold one cue.
+            bias[1] = -bias[0] / 2
         given = layers.Dense(
             bias.size,
             kernel_initializer="lecun_normal",
