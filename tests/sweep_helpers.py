@@ -15,7 +15,7 @@ from helpers import COMMAND, config, metric_rows, same_arrays, weights
 import rltrain
 
 MODULE = """
-import os, pathlib, time
+import os, pathlib, time, traceback
 import gymnasium as gym
 from {name}_rewards import PRIZE
 
@@ -32,7 +32,7 @@ class Corridor(gym.Env):
 
     def step(self, action):
         self.steps += 1
-        if self.steps == 2:
+        if self.steps == 2 and "collector" in "".join(traceback.format_stack()):
             with open(self.desk / "trainers", "a") as file:
                 print(os.getpid(), __file__, file=file)
         if self.steps > 1 and self.bonus < 0:

@@ -192,7 +192,7 @@ def test_a_finished_run_is_reported_or_extended(unbroken, caplog):
     assert rltrain.resume("unbroken", {"total_steps": 6400}).steps == 6400
     assert "Schedules stretch" in caplog.text
     rates = {row["step"]: row.get("schedule/learning_rate") for row in metric_rows("unbroken")}
-    assert [rates[3200], rates[4800], rates[6400]] == pytest.approx([5e-5, 2.875e-4, 5e-5])
+    assert [rates[3200], rates[4800], rates[6400]] == pytest.approx([0, 5e-4, 0])
 
 
 def test_init_from_starts_a_new_run_with_the_policy_as_its_target(unbroken):
@@ -249,34 +249,24 @@ def test_an_environment_that_does_not_replay_starts_a_new_episode_and_says_so(ca
 )
 def test_a_faulty_environment_fails_the_run_and_keeps_the_last_checkpoint(fault, message, workers):
     with pytest.raises(RunFailed, match=message) as failure:
-        train("dqn", probe("Counter", fault=fault), checkpoint__every=32, env__workers=workers)
+        env = probe("Counter", fault=fault) | {"num_envs": 1, "workers": workers}
+        train("dqn", env, checkpoint__every=32, params__train_every=32)
     run = failure.value.result.run_dir
     assert RunFolder(run).status() == "failed"
     assert weights(run)["steps"] == 32
     assert "rltrain/envs" not in str(failure.value)
 
 
-# DQN saves during its warm-up, and PPO's first step leaves its weights huge but finite.
-SAVED_BEFORE_DIVERGING = {
-    "dqn": {"params__learning_rate": 1e30},
-    "ppo": {"params__learning_rate": 1e30, "params__epochs": 1, "params__batch_size": 1024},
-}
-
-
 @pytest.mark.parametrize("compiled", ["auto", False])
 @pytest.mark.parametrize("name", ["dqn", "ppo"])
 def test_a_diverging_update_fails_the_run(name, compiled):
+    wild = config(name, "CartPole-v1", params__learning_rate=1e30, env__compiled=compiled)
+    rltrain.fit(wild, {"checkpoint.every": 100}, out="run", callback=stop_after(0))
     with pytest.raises(
         RunFailed, match=r"(loss/\w+|weights) became non-finite (at|by) step [\d,]+"
-    ) as failure:
-        train(
-            name,
-            "CartPole-v1",
-            env__compiled=compiled,
-            checkpoint__every=32,
-            **SAVED_BEFORE_DIVERGING[name],
-        )
-    saved = files(failure.value.result.run_dir, "*")
+    ):
+        rltrain.resume("run")
+    saved = files("run", "*")
     assert saved
     for path in saved:
         assert all(

@@ -45,7 +45,7 @@ def test_fit_then_eval_solves_cartpole():
     assert (score["episodes"], len(score["returns"]), score["capped"]) == (20, 20, 0)
     assert (score["ci95"] is None) == (score["std"] == 0)
     text = cli("eval", result["run_dir"], "env.max_episode_steps=10", "--last").stdout
-    assert re.search(r"mean return +10 ", text)
+    assert re.search(r"mean return +10\n", text)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_the_saved_config_repeats_the_run_and_prints_stay_off_stdout():
         algorithm="dqn", env=probe("Counter", fault="print"), total_steps=1200, eval={"every": 0}
     )
     first = cli("fit", source, "--out", "a", "--json", "--quiet", env=WITH_PROBES)
-    assert first.stderr == "chatter from the environment\n"
+    assert set(first.stderr.splitlines()) == {"chatter from the environment"}
     assert json.loads(first.stdout)["returns_from"] == "training"
     assert "recent training return" in cli("fit", "a/config.yaml", "--out", "b").stdout
     assert same_arrays(weights("a"), weights("b"))

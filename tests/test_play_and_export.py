@@ -56,7 +56,8 @@ def test_exports_act_like_the_policy_in_a_process_without_rltrain():
             actions.append(policy.act(observation, mask=info.get("action_mask")))
         rltrain.export(policy, name)
         ports = rltrain.export(policy, f"{name}.onnx", "onnx")["inputs"]
-        np.savez(name, **{port["name"]: leaf for port, leaf in zip(ports, leaves, strict=True)})
+        typed = zip(ports, leaves, strict=True)
+        np.savez(name, **{port["name"]: leaf.astype(port["dtype"]) for port, leaf in typed})
         expected.append(actions)
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_RLTRAIN, *POLICIES], capture_output=True, text=True

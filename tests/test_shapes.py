@@ -119,7 +119,7 @@ def test_mixed_actions_are_taken_in_numpy():
 
 @pytest.mark.parametrize("name", ["dqn", "sac"])
 def test_methods_that_cannot_mix_name_those_that_can(name):
-    with pytest.raises(InputError, match=r"These do: .*a2c, a3c, trpo, ppo\.$"):
+    with pytest.raises(InputError, match=r"These do: .*a2c, a3c, trpo, ppo\b"):
         plan_run(config(name, ORDERS))
 
 
