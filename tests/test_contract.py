@@ -86,6 +86,9 @@ def learn_probe(variant, env, steps=3000, **overrides):
     if variant == "actor_critic_q":
         # With no baseline, scaled-up rewards commit it to whichever action it tries first.
         overrides["env__normalize_reward"] = False
+    if variant == "td3":
+        # The reward is flat but for one step, so an actor that outruns its critic stays saturated.
+        overrides |= {"params__policy_delay": 16, "params__action_noise": 0.5}
     if "temperature" in fields:
         overrides["params__temperature"] = 0.001
     return rltrain.load(rltrain.fit(settings(variant, env, total_steps=steps, **overrides)).run_dir)
