@@ -1,6 +1,6 @@
 # A2C on CartPole.
 algorithm: a2c
-env: CartPole-v1
+env: {id: CartPole-v1, normalize_obs: false, assume_unit_scale: true}
 total_steps: 300_000
 params:
   learning_rate: {start: 2e-3, end: 0}
