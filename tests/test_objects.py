@@ -15,6 +15,7 @@ import pytest
 from helpers import cli, config, final_state, same_arrays, stop_after
 
 import rltrain
+from rltrain.config import objects
 from rltrain.config.fingerprints import fingerprint
 from rltrain.envs.copying import true_copy
 from rltrain.planning.plan import plan_run
@@ -69,6 +70,7 @@ def test_each_form_trains_resumes_and_is_evaluated(form):
     unbroken = rltrain.fit(table(form(FRAME)), {"eval.every": 60})
     assert unbroken.final_return == 6
     rltrain.fit(table(form(FRAME)), out="run", callback=stop_after(30))
+    objects._given.clear()  # as in another process
     with pytest.raises(rltrain.InputError, match="env=module:make"):
         rltrain.resume("run")
     with pytest.raises(rltrain.InputError, match="different run"):
@@ -78,6 +80,8 @@ def test_each_form_trains_resumes_and_is_evaluated(form):
     assert same_arrays(final_state("run"), final_state(unbroken.run_dir))
 
     policy = rltrain.load("run")
+    assert rltrain.evaluate(policy, 2).returns == [6, 6]
+    objects._given.clear()
     with pytest.raises(rltrain.InputError, match="env=module:make"):
         rltrain.evaluate(policy)
     assert rltrain.evaluate(policy, 2, env=form(OTHER)).returns == [7, 7]

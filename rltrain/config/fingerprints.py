@@ -17,19 +17,20 @@ _SCALARS = (type(None), bool, int, float, complex, str)
 _PASSING_TYPES = {"Generator", "RandomState", "Random", "Logger", "RootLogger"}
 _PASSING_NAMES = {"_np_random", "_np_random_seed", "spec", "_cached_spec", "_abc_impl"}
 _ASSIGNING = {"STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"}
+_ADDING = {"append", "extend", "add"}
 
-# What was empty when first seen is a log or a cache. It is kept, so that its id stays its own.
-_began_empty: dict[int, Any] = {}
+# Logs and caches: empty when first seen, and filled by the code. Kept, so that no id is reused.
+_logs: dict[int, Any] = {}
 _pinned: dict[int, str] = {}
 
 
 def fingerprint(value: Any) -> str:
-    return _Walk(_began_empty).digest(value, 0)
+    return _Walk(_logs).digest(value, 0)
 
 
 def are_alike(first: Any, second: Any) -> bool:
     """Their logs count too."""
-    return _Walk(None).digest(first, 0) == _Walk(None).digest(second, 0)
+    return _Walk({}).digest(first, 0) == _Walk({}).digest(second, 0)
 
 
 def pin(value: Any) -> None:
@@ -57,7 +58,7 @@ def holds_resource(value: Any) -> bool:
 
 
 class _Walk:
-    def __init__(self, logs: dict[int, Any] | None) -> None:
+    def __init__(self, logs: dict[int, Any]) -> None:
         self._logs = logs
         self._seen: dict[int, tuple[Any, str]] = {}
 
@@ -77,9 +78,7 @@ class _Walk:
 
     def _parts(self, value: Any, depth: int) -> Any:
         numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
-        logs = self._logs if type(value) in (list, dict, set) else None
-        if logs is not None and (not value or id(value) in logs):
-            logs[id(value)] = value
+        if id(value) in self._logs:
             return ()
         if isinstance(value, bytes | bytearray):
             return [bytes(value)]
@@ -126,6 +125,8 @@ def _definition(value: Any) -> Iterator[Any]:
         members = {k: v for k, v in vars(value).items() if k[:2] != "__" or callable(v)}
         methods = [member for member in members.values() if isinstance(member, FunctionType)]
         assigned = {name for method in methods for name in _names(method.__code__, _ASSIGNING)}
+        for method in methods:
+            _note_logs(method.__code__, members)
         yield from (value.__name__, value.__bases__, *_without(members, assigned | _PASSING_NAMES))
         return
     code = value.__code__
@@ -133,8 +134,26 @@ def _definition(value: Any) -> Iterator[Any]:
     for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
         with suppress(ValueError):  # not filled yet
             used[name] = cell.cell_contents
+    _note_logs(code, used)
     assigned = set(_names(code, _ASSIGNING - {"STORE_ATTR"}))
     yield from (code, value.__defaults__, value.__kwdefaults__, *_without(used, assigned))
+
+
+def _note_logs(code: CodeType, named: Mapping[str, Any]) -> None:
+    for value in map(named.get, _filled(code)):
+        if type(value) in (list, dict, set) and not value:
+            _logs[id(value)] = value
+
+
+def _filled(code: CodeType) -> Iterator[str]:
+    """Each `name` in `name.append(...)` and in `name[key] = ...`."""
+    steps = list(dis.get_instructions(code))
+    for step, second, third in zip(steps, steps[1:], steps[2:], strict=False):
+        adds = second.opname in ("LOAD_ATTR", "LOAD_METHOD") and second.argval in _ADDING
+        if isinstance(step.argval, CodeType):
+            yield from _filled(step.argval)
+        elif isinstance(step.argval, str) and (adds or third.opname == "STORE_SUBSCR"):
+            yield step.argval
 
 
 def _names(code: CodeType, operations: set[str]) -> Iterator[str]:

@@ -17,6 +17,10 @@ _PLAIN = (type(None), bool, int, float, str, bytes, date, datetime)
 # More would make a config that is too large to read back.
 _MOST_VALUES, _MOST_CHARACTERS = 19_000, 200_000
 _MOST_KEYS = 1000
+_MOST_REMEMBERED = 32
+
+# The objects that this process was last given, by their descriptions.
+_given: dict[str, Any] = {}
 
 
 class Live(str):
@@ -61,6 +65,17 @@ def holds_object(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(holds_object, value.values() if isinstance(value, dict) else value))
     return isinstance(value, Live)
+
+
+def recalled(stored: Any) -> Any:
+    """With the objects that this process was given, if unchanged, in place of descriptions."""
+    if type(stored) is dict:
+        return {key: recalled(part) for key, part in stored.items()}
+    if type(stored) is list:
+        return list(map(recalled, stored))
+    if type(stored) is str and stored in _given and (now := _described(_given[stored])) == stored:
+        return now
+    return stored
 
 
 def short_name(env_id: str) -> str:
@@ -126,4 +141,9 @@ def _described(value: Any) -> Live:
     name = getattr(inner, "__name__", None) or type(inner).__name__
     kind = " object" if hasattr(value, "unwrapped") and not isinstance(value, type) else ""
     word = re.sub(r"\W", "", str(name))
-    return Live.of(f"<{word}{kind} {fingerprint(value)[:12]}>", value)
+    text = f"<{word}{kind} {fingerprint(value)[:12]}>"
+    _given.pop(text, None)
+    _given[text] = value
+    if len(_given) > _MOST_REMEMBERED:
+        del _given[next(iter(_given))]
+    return Live.of(text, value)

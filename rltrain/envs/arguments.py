@@ -17,7 +17,7 @@ from rltrain.errors import InputError
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 # A plain word such as `train` is a setting, even beside a folder of that name.
-_PATH_KEY = re.compile(r"path|file|dir|folder|data|root", re.IGNORECASE)
+_PATH_WORD = re.compile(r"(data|file)?(path|file|dir|directory|folder)(name)?s?")
 
 
 def as_objects(given: Any, scope: ImportScope, key: str) -> Any:
@@ -34,9 +34,14 @@ def as_objects(given: Any, scope: ImportScope, key: str) -> Any:
             f"This run's {key}, {given}, was given from Python and was not saved. Give it again "
             f"as the override {key}, or name an environment that loads it: env=module:make."
         )
-    if isinstance(given, str) and (_PATH_KEY.search(key) or re.search(r"/|\w\.\w", given)):
+    if isinstance(given, str) and (_speaks_of_a_path(key) or re.search(r"/|\w\.\w", given)):
         return scope.data_file(given)
     return given
+
+
+def _speaks_of_a_path(key: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", key)
+    return any(_PATH_WORD.fullmatch(word.lower()) for word in words)
 
 
 _warn_once = cache(logging.getLogger(__name__).warning)

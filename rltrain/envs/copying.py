@@ -3,7 +3,7 @@
 import inspect
 import io
 import pickle
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, ClassVar
@@ -67,6 +67,24 @@ def true_copy(env: Any) -> Any:
     return copy if are_alike(copy, env) else None
 
 
+def cores(env: Any) -> list[Any]:
+    """The environment within its wrappers, and a vector's copies within theirs."""
+    return [env.unwrapped, *(copy.unwrapped for copy in getattr(env.unwrapped, "envs", ()))]
+
+
+def _note_render_modes(env: Any) -> ExitStack:
+    """Closing the result puts them back."""
+    notes = ExitStack()
+    for core in cores(env):
+        notes.callback(_put_back, core, core.render_mode)
+    return notes
+
+
+def _put_back(core: Any, render_mode: str | None) -> None:
+    if core.render_mode != render_mode:
+        core.render_mode = render_mode
+
+
 class Loan(gym.Wrapper):
     """To one borrower at a time. Closing it leaves the object open, for its owner."""
 
@@ -80,14 +98,21 @@ class Loan(gym.Wrapper):
             )
         super().__init__(env)
         self._out.add(id(env.unwrapped))
+        self._as_lent = _note_render_modes(env)
 
     def close(self) -> None:
+        self._as_lent.close()
         self._out.discard(id(self.unwrapped))
 
 
 class VectorLoan(VectorWrapper):
+    def __init__(self, env: VectorEnv) -> None:
+        super().__init__(env)
+        self._as_lent = _note_render_modes(env)
+
     def close(self, **_: Any) -> None:
-        """That is for its owner."""
+        """It stays open, for its owner."""
+        self._as_lent.close()
 
 
 LOANS = (Loan, VectorLoan)

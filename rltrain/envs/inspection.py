@@ -13,13 +13,13 @@ from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari, turns
 from rltrain.envs.actions import sample_action
 from rltrain.envs.copies import Recipe
-from rltrain.envs.creators import Unregistered, parameter
+from rltrain.envs.creators import OLD_API, Unregistered, creator_of, find_spec, parameter
 from rltrain.envs.evident_habits import evident_habits, foreign_classes
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.generators import keeping_globals
 from rltrain.envs.goal_trial import try_goals
 from rltrain.envs.goals import has_goals
-from rltrain.envs.making import OLD_API, creator_of, find_spec, layers, make_env, require_portable
+from rltrain.envs.making import layers, make_env, require_portable
 from rltrain.envs.model import TransitionModel
 from rltrain.envs.probing import probe
 from rltrain.envs.readings import mask_of

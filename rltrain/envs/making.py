@@ -15,17 +15,17 @@ from rltrain.config.objects import Live, short_name
 from rltrain.config.schema import EnvConfig
 from rltrain.envs import atari, envpools
 from rltrain.envs.arguments import as_meant, as_objects
-from rltrain.envs.copying import LOANS, copy_or_loan, environments_within, true_copy
+from rltrain.envs.copying import LOANS, copy_or_loan, cores, environments_within, true_copy
 from rltrain.envs.creators import (
     ENVIRONMENTS,
+    OLD_API,
     Unregistered,
     accepts,
+    creator_of,
+    find_spec,
     naming_what_is_missing,
     parameter,
 )
-from rltrain.envs.creators import OLD_API as OLD_API
-from rltrain.envs.creators import creator_of as creator_of
-from rltrain.envs.creators import find_spec as find_spec
 from rltrain.envs.failures import blaming_environment
 from rltrain.envs.vectors import FirstCopy
 from rltrain.errors import InputError, import_extra
@@ -97,9 +97,8 @@ def _bare(spec: EnvSpec, config: EnvConfig, scope: ImportScope, mode: str | None
     env = _make(spec, kwargs, limit)
     if mode and "render_mode" not in kwargs:
         _require_mode(spec, mode, env.metadata.get("render_modes", []))
-        for core in getattr(env.unwrapped, "envs", [env]):
-            core.unwrapped.render_mode = mode
-        env.unwrapped.render_mode = mode
+        for core in cores(env):
+            core.render_mode = mode
     return env
 
 
@@ -124,9 +123,29 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
         env = envpools.like(env)
     elif not isinstance(env, LOANS) and any(env.unwrapped is e.unwrapped for e in existing):
         env = copy_or_loan(env)
-    if max_episode_steps and not isinstance(env, VectorEnv):
-        return gym.wrappers.TimeLimit(env, max_episode_steps)
-    return env
+    if isinstance(env, VectorEnv):
+        return env
+    if isinstance(creator, type) and env.unwrapped.spec is None:
+        env.unwrapped.spec = EnvSpec(spec.id, creator, kwargs=kwargs)
+    return _limited(env, max_episode_steps) if max_episode_steps else env
+
+
+def _limited(env: gym.Env, steps: int) -> gym.Env:
+    """In place of a shorter limit that it came with, as for a registered id."""
+    for layer in layers(env):
+        if isinstance(layer, gym.wrappers.TimeLimit) and layer._max_episode_steps < steps:
+            if isinstance(env, LOANS):
+                _say_limit_stays(layer._max_episode_steps)
+            else:
+                layer._max_episode_steps = steps
+    return gym.wrappers.TimeLimit(env, steps)
+
+
+@cache
+def _say_limit_stays(steps: int) -> None:
+    logging.getLogger(__name__).warning(
+        "env.max_episode_steps cannot lift this environment's own limit of %s steps.", steps
+    )
 
 
 def _first_copy(vector: VectorEnv, config: EnvConfig) -> gym.Env:
@@ -134,6 +153,8 @@ def _first_copy(vector: VectorEnv, config: EnvConfig) -> gym.Env:
         vector.close()
         raise InputError("env.frame_stack cannot reach into a vector environment. Stack within it.")
     view, limit = FirstCopy(vector), config.max_episode_steps
+    if limit and view.time_limit and view.time_limit < limit:
+        _say_limit_stays(int(view.time_limit))
     limit = min(filter(None, (limit, view.time_limit)), default=None)
     return gym.wrappers.TimeLimit(view, int(limit)) if limit else view
 

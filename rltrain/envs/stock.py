@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from rltrain.envs.making import creator_of, layers
+from rltrain.envs.creators import creator_of
+from rltrain.envs.making import layers
 
 # What `gym.make` adds. They change no observation, action or reward.
 _NEUTRAL = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rltrain.callback import Callback
+from rltrain.config.claims import texts
 from rltrain.config.imports import ImportScope, check_arguments
 from rltrain.config.loading import Document
-from rltrain.config.objects import Live
+from rltrain.config.objects import Live, is_description
 from rltrain.config.overrides import flatten, merge
 from rltrain.config.schema import ClassConfig, Config, EnvConfig
 from rltrain.envs.task import Task, names_success
@@ -52,6 +53,12 @@ def plan_evaluation(
     from rltrain.envs.video import require_filmable
 
     env, trained_on = evaluation_env(config, document, scope), task.spaces
+    for key, text in texts(config.eval.env, "eval.env"):
+        if is_description(text) and not isinstance(text, Live):
+            raise InputError(
+                f"This run's {key}, {text}, was given from Python and was not saved. Give it again "
+                f"as the override {key}, or evaluate on training's environment: eval.env=null."
+            )
     if config.eval.env:
         try:
             task = inspect_task(env, scope)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rltrain.config.fields import Role, traits
 from rltrain.config.loading import Document
+from rltrain.config.objects import recalled
 from rltrain.config.overrides import flatten, key_path, long_form, with_env
 from rltrain.config.roles import dotted_fields, has_role
 from rltrain.config.schema import Config
@@ -64,7 +65,7 @@ def recipe_for(policy: "Policy", overrides: Mapping[str, Any]) -> Recipe:
     scope = policy.agent.setup.scope
     last = {key: value for key, value in overrides.items() if key_path([key])[0] == "env"}
     first = {key: value for key, value in overrides.items() if key not in last}
-    document = Document(policy.config.model_dump()).override(first)
+    document = Document(recalled(policy.config.model_dump())).override(first)
     evaluated = evaluation_env(document.validate(Config, document.values), document, scope)
     # The user's `env.*` has the last word, over `eval.env` too.
     document = vary(Document(document.values | {"env": evaluated.model_dump()}), last, scope)

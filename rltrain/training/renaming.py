@@ -7,7 +7,7 @@ from typing import Any
 
 from rltrain.config.imports import ImportScope
 from rltrain.config.loading import Document
-from rltrain.config.objects import holds_object
+from rltrain.config.objects import holds_object, recalled
 from rltrain.config.overrides import apply_overrides, flatten, key_path
 from rltrain.config.saved_settings import differences, is_among
 from rltrain.planning.plan import Plan, resolve
@@ -38,6 +38,7 @@ def require_allowed(
 
 
 def resolve_again(stored: Document, changes: Mapping[str, Any], scope: ImportScope) -> Plan:
+    stored = replace(stored, values=recalled(stored.values))
     if not any(key_path([key])[0] == "env" for key in changes):
         return resolve(stored.override(changes), scope)
     from rltrain.envs.variation import vary
