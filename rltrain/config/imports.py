@@ -14,8 +14,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from rltrain.config.claims import Claims, may_reach_out, texts
-from rltrain.config.places import editable_folders, places, python_path
-from rltrain.config.places import is_installed as is_installed
+from rltrain.config.places import editable_folders, is_installed, places, python_path
 from rltrain.errors import InputError, suggest
 
 log = logging.getLogger(__name__)
