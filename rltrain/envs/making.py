@@ -4,7 +4,7 @@ import logging
 import pickle
 import sys
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -126,7 +126,7 @@ def _make(spec: EnvSpec, kwargs: dict[str, Any], max_episode_steps: int | None) 
     if isinstance(env, VectorEnv):
         return env
     if isinstance(creator, type) and env.unwrapped.spec is None:
-        env.unwrapped.spec = EnvSpec(spec.id, creator, kwargs=kwargs)
+        env.unwrapped.spec = EnvSpec(spec.id, cast(Any, creator), kwargs=kwargs)
     return _limited(env, max_episode_steps) if max_episode_steps else env
 
 
