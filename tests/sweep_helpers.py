@@ -32,7 +32,7 @@ class Corridor(gym.Env):
 
     def step(self, action):
         self.steps += 1
-        if self.steps == 2 and "collector" in "".join(traceback.format_stack()):
+        if self.steps == 2 and any("collector" in at.filename for at in traceback.extract_stack()):
             with open(self.desk / "trainers", "a") as file:
                 print(os.getpid(), __file__, file=file)
         if self.steps > 1 and self.bonus < 0:

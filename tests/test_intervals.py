@@ -20,7 +20,7 @@ def group_of(columns):
             score=row[0], run=SimpleNamespace(path=Path(), curve=lambda _: curve)
         )
 
-    return Group("", "", "", "", {}, "evaluation", None, list(map(seed, columns)), [])
+    return Group("", "", "", "", {}, "evaluation", "return", None, list(map(seed, columns)), [])
 
 
 INTERVALS = {

@@ -103,9 +103,8 @@ def test_the_target_syncs_once_for_every_501_environment_steps(compiled):
 def test_rounding_is_stated_and_no_schedule_runs_past_its_end(caplog):
     caplog.set_level(logging.INFO, "rltrain")
     rate = {"start": 1e-3, "end": 1e-4}
-    result = train(
-        "ppo", "CartPole-v1", total_steps=2500, env__num_envs=8, params__learning_rate=rate
-    )
+    params = {"learning_rate": rate, "rollout_steps": 128}
+    result = train("ppo", "CartPole-v1", total_steps=2500, env__num_envs=8, params=params)
     assert "rounds up to 3,072" in caplog.text
     rates = [row["schedule/learning_rate"] for row in metric_rows(result.run_dir)]
     assert rates == pytest.approx(
